@@ -1,0 +1,173 @@
+//! Values as self-contained bytes: the form of list and map contents, and of stored keys.
+//!
+//! Each value is its tag, then nothing (null), eight little-endian bytes (bool, int, float,
+//! timestamp), or a `u32` length and that many bytes (text, bytes, list, map).
+
+use std::fmt;
+
+use super::cell::*;
+use super::{MAX_DEPTH, Timestamp, Value, ValueRef};
+use crate::Error;
+
+const MALFORMED: &str = "a list or map is malformed";
+
+/// A borrowed list. Iterate it for its values.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct List<'a>(pub(crate) &'a [u8]);
+
+/// A borrowed map. Iterate it for its names and values, in their written order.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Map<'a>(pub(crate) &'a [u8]);
+
+impl List<'_> {
+    pub(crate) fn check(mut self, depth: usize) -> Result<(), &'static str> {
+        if depth > MAX_DEPTH {
+            return Err("lists and maps nest too deeply");
+        }
+        for value in self.by_ref() {
+            match value {
+                ValueRef::List(list) => list.check(depth + 1)?,
+                ValueRef::Map(map) => map.check(depth + 1)?,
+                _ => {}
+            }
+        }
+        if self.0.is_empty() { Ok(()) } else { Err(MALFORMED) }
+    }
+}
+
+impl<'a> Map<'a> {
+    /// The value of this name.
+    pub fn get(mut self, name: &str) -> Option<ValueRef<'a>> {
+        self.find(|entry| entry.0 == name).map(|entry| entry.1)
+    }
+
+    pub(crate) fn check(mut self, depth: usize) -> Result<(), &'static str> {
+        List(self.0).check(depth)?;
+        self.by_ref().for_each(drop);
+        if self.0.is_empty() { Ok(()) } else { Err(MALFORMED) }
+    }
+}
+
+impl<'a> Iterator for List<'a> {
+    type Item = ValueRef<'a>;
+
+    /// Stops, without moving on, at the end or at anything malformed.
+    fn next(&mut self) -> Option<ValueRef<'a>> {
+        let (&tag, rest) = self.0.split_first()?;
+        let (value, rest) = match tag {
+            TAG_NULL => (ValueRef::Null, rest),
+            TAG_BOOL..=TAG_TIMESTAMP => {
+                let (bits, rest) = rest.split_first_chunk()?;
+                let value = match (tag, i64::from_le_bytes(*bits)) {
+                    (TAG_BOOL, bit @ (0 | 1)) => ValueRef::Bool(bit == 1),
+                    (TAG_INT, int) => ValueRef::Int(int),
+                    (TAG_FLOAT, _) => ValueRef::Float(f64::from_le_bytes(*bits)),
+                    (TAG_TIMESTAMP, micros) => ValueRef::Timestamp(Timestamp::from_micros(micros)),
+                    _ => return None,
+                };
+                (value, rest)
+            }
+            _ => {
+                let (len, rest) = rest.split_first_chunk()?;
+                let (contents, rest) = rest.split_at_checked(u32::from_le_bytes(*len) as usize)?;
+                let value = match tag {
+                    TAG_TEXT => ValueRef::Text(std::str::from_utf8(contents).ok()?),
+                    TAG_BYTES => ValueRef::Bytes(contents),
+                    TAG_LIST => ValueRef::List(List(contents)),
+                    TAG_MAP => ValueRef::Map(Map(contents)),
+                    _ => return None,
+                };
+                (value, rest)
+            }
+        };
+        self.0 = rest;
+        Some(value)
+    }
+}
+
+impl<'a> Iterator for Map<'a> {
+    type Item = (&'a str, ValueRef<'a>);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut values = List(self.0);
+        let entry = (values.next()?.as_text()?, values.next()?);
+        self.0 = values.0;
+        Some(entry)
+    }
+}
+
+impl fmt::Debug for List<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(*self).finish()
+    }
+}
+
+impl fmt::Debug for Map<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(*self).finish()
+    }
+}
+
+#[inline]
+pub(crate) fn put_long(out: &mut Vec<u8>, tag: u8, contents: &[u8]) {
+    out.push(tag);
+    out.extend_from_slice(&(contents.len() as u32).to_le_bytes());
+    out.extend_from_slice(contents);
+}
+
+/// Encodes a cell that is not long.
+#[inline]
+pub(crate) fn put_cell(out: &mut Vec<u8>, cell: Cell) {
+    match cell.value(&[]) {
+        ValueRef::Null => out.push(TAG_NULL),
+        ValueRef::Text(text) => put_long(out, TAG_TEXT, text.as_bytes()),
+        ValueRef::Bytes(bytes) => put_long(out, TAG_BYTES, bytes),
+        _ => {
+            out.push(cell.tag());
+            out.extend_from_slice(&cell.low.to_le_bytes());
+        }
+    }
+}
+
+/// Appends the contents of an owned list or map, and returns its tag.
+pub(crate) fn put_contents(out: &mut Vec<u8>, value: &Value, depth: usize) -> u8 {
+    if depth > MAX_DEPTH {
+        Error::reject(format_args!("lists and maps may nest at most {MAX_DEPTH} deep")).raise();
+    }
+    let put = |out: &mut Vec<u8>, item: &Value| {
+        if let Some(leaf) = item.leaf() {
+            return super::Emit::emit_into(&leaf, &mut Encoder(out));
+        }
+        let start = out.len();
+        out.extend_from_slice(&[0; 5]);
+        out[start] = put_contents(out, item, depth + 1);
+        let len = (out.len() - start - 5) as u32;
+        out[start + 1..start + 5].copy_from_slice(&len.to_le_bytes());
+    };
+    if let Value::Map(entries) = value {
+        for (name, item) in entries {
+            put_long(out, TAG_TEXT, name.as_bytes());
+            put(out, item);
+        }
+        return TAG_MAP;
+    }
+    if let Value::List(items) = value {
+        items.iter().for_each(|item| put(out, item));
+    }
+    TAG_LIST
+}
+
+/// Appends whatever is emitted into it.
+pub(crate) struct Encoder<'a>(pub &'a mut Vec<u8>);
+
+impl super::Sink for Encoder<'_> {
+    #[inline]
+    fn cell(&mut self, cell: Cell) {
+        put_cell(self.0, cell);
+    }
+
+    #[inline]
+    fn long(&mut self, tag: u8, contents: &[u8]) {
+        put_long(self.0, tag, contents);
+    }
+}

@@ -1,0 +1,103 @@
+//! Where a task stands in its topology.
+
+use std::ops::Range;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Inputs, Spec};
+use crate::Period;
+
+/// All that a task is told when it opens.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct TaskInfo {
+    /// The topology's name.
+    pub topology: String,
+    /// The topology's `[config]` table.
+    pub topology_config: serde_json::Map<String, serde_json::Value>,
+    /// The component's name in the topology.
+    pub component: String,
+    /// The component's `config` table.
+    pub config: serde_json::Map<String, serde_json::Value>,
+    /// What the component declared.
+    pub spec: Spec,
+    /// The task's id in the topology, from 1.
+    pub task_id: u32,
+    /// Its rank among the component's tasks, from 0.
+    pub task_index: usize,
+    /// The number of the component's tasks.
+    pub task_count: usize,
+    /// What it subscribes to.
+    pub inputs: Inputs,
+    /// Its streams, in their declared order.
+    pub streams: Vec<StreamInfo>,
+    /// Every component's tasks.
+    pub components: Vec<ComponentTasks>,
+    /// The guarantee in force.
+    pub guarantee: Guarantee,
+    /// How long a bolt may hold a tuple.
+    pub message_timeout: Period,
+    /// Names the run. A resumed run keeps it and a fresh one draws another.
+    pub run_id: u64,
+    /// Whether checkpoints are kept, so that the run can resume.
+    pub durable: bool,
+}
+
+/// One of a task's streams.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StreamInfo {
+    /// Its name.
+    pub name: String,
+    /// Who reads it.
+    pub subscribers: Vec<Subscriber>,
+}
+
+/// A reader of a stream.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Subscriber {
+    /// The bolt.
+    pub component: String,
+    /// The grouping's name.
+    pub grouping: String,
+    /// The fields that the grouping goes by.
+    pub grouped_by: Vec<String>,
+}
+
+/// A component's task ids.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ComponentTasks {
+    /// The component.
+    pub name: String,
+    /// Its tasks.
+    pub tasks: Range<u32>,
+}
+
+/// What the host promises about each spout tuple.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Guarantee {
+    /// Nothing is tracked or tried again.
+    AtMostOnce,
+    /// Every tuple is processed or sent to dead letters, some perhaps twice.
+    #[default]
+    AtLeastOnce,
+    /// Every tuple affects managed state and committers once.
+    ExactlyOnce,
+}
+
+impl std::fmt::Display for Guarantee {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::AtMostOnce => "at-most-once",
+            Self::AtLeastOnce => "at-least-once",
+            Self::ExactlyOnce => "exactly-once",
+        })
+    }
+}

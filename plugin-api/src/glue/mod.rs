@@ -1,0 +1,76 @@
+//! The plugin's side of the boundary: turns the safe traits into a [`Plugin`](crate::abi::Plugin)
+//! table. The loops here are generic, so an author's code is inlined into them.
+#![allow(unsafe_code, missing_docs)]
+
+mod bolt;
+mod config;
+mod export;
+pub(crate) mod gate;
+mod grouping;
+mod link;
+mod logger;
+mod spout;
+mod table;
+mod writer;
+
+pub use export::{Component, Library};
+pub use link::Link;
+pub use table::table;
+pub(crate) use writer::Writer;
+
+use crate::{Commit, Error, Next, Result, Rows, State, abi};
+
+/// A running spout, bolt or grouping. Each kind answers only the calls that it gets.
+#[allow(unused_variables)]
+pub(crate) trait Instance: Send {
+    fn next(&mut self, writer: Writer<'_>) -> Result<Next> {
+        Err(Error::fatal("not a spout"))
+    }
+
+    fn settled(&mut self, ids: &[u64], acked: bool) -> Result {
+        Ok(())
+    }
+
+    fn execute(&mut self, input: Incoming<'_>, writer: Writer<'_>) -> Result {
+        Err(Error::fatal("not a bolt"))
+    }
+
+    fn choose(&mut self, input: Incoming<'_>, receivers: usize) -> Result<Vec<u8>> {
+        Err(Error::fatal("not a grouping"))
+    }
+
+    fn notify(&mut self, event: abi::Event, writer: Writer<'_>) -> Result {
+        Ok(())
+    }
+
+    fn state(&mut self) -> Vec<&mut dyn State> {
+        Vec::new()
+    }
+
+    fn stage(&mut self) -> Result<Vec<u8>> {
+        Ok(Vec::new())
+    }
+
+    fn commit(&mut self, commit: Commit<'_>) -> Result {
+        Ok(())
+    }
+
+    fn close(&mut self) -> Result {
+        Ok(())
+    }
+}
+
+/// A batch and where it came from.
+#[derive(Clone, Copy)]
+pub(crate) struct Incoming<'a> {
+    rows: Rows<'a>,
+    view: &'a crate::component::InputView,
+    source_task: u32,
+}
+
+impl<'a> Incoming<'a> {
+    #[inline(always)]
+    fn tuple(self, row: usize) -> crate::Tuple<'a> {
+        crate::Tuple { row: self.rows.row(row), view: self.view, source_task: self.source_task }
+    }
+}

@@ -1,0 +1,189 @@
+//! Writes rows straight into the host's output buffers.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use super::Link;
+use super::table::host;
+use crate::abi::{self, Cell, cell};
+use crate::declare::DEFAULT_STREAM;
+use crate::{Emit, Error, MAX_TUPLE_BYTES, Sink, Timestamp, Transaction};
+
+/// The task's outputs for the length of one call. Its raw pointers keep it on the call's thread.
+pub(crate) struct Writer<'a> {
+    task: *mut abi::Task,
+    outputs: *mut abi::Output,
+    output_count: u32,
+    /// Past the last stream if there is no default one.
+    pub default_stream: u32,
+    pub link: &'a Arc<Link>,
+    /// Memory that emitted text is likely to lie in, and which can be read past that text's end.
+    source: &'a [u8],
+}
+
+impl<'a> Writer<'a> {
+    /// # Safety
+    /// `task` must be that of the current call, which must outlast `'a`, and have no other writer.
+    pub(super) unsafe fn new(
+        task: *mut abi::Task,
+        link: &'a Arc<Link>,
+        default_stream: u32,
+    ) -> Self {
+        // SAFETY: the caller's promise.
+        let (outputs, output_count) = unsafe { ((*task).outputs, (*task).output_count) };
+        Self { task, outputs, output_count, default_stream, link, source: &[] }
+    }
+
+    pub(super) fn copying_from(self, source: &'a [u8]) -> Self {
+        Self { source, ..self }
+    }
+
+    pub(super) fn cursor(&self) -> &'a AtomicU32 {
+        // SAFETY: the task is valid for `'a`.
+        unsafe { &(*self.task).cursor }
+    }
+
+    #[inline(always)]
+    pub fn should_return(&self) -> bool {
+        // SAFETY: the task is valid for `'a`.
+        unsafe { (*self.task).should_return.load(Ordering::Relaxed) != 0 }
+    }
+
+    #[inline]
+    pub fn now(&self) -> Timestamp {
+        self.link.now()
+    }
+
+    pub fn transaction(&self) -> Transaction {
+        // SAFETY: the task is valid, and the host changes these only between calls.
+        let (id, attempt) = unsafe { ((*self.task).transaction, (*self.task).attempt) };
+        Transaction { run: self.link.info.run_id, id, attempt }
+    }
+
+    pub fn hold(&mut self) -> u64 {
+        // SAFETY: this is the call's thread.
+        unsafe { (host().hold)(self.task) }
+    }
+
+    #[inline(always)]
+    pub fn write(&mut self, stream: u32, origin: u32, id: Option<u64>, values: impl Emit) {
+        if stream >= self.output_count {
+            undeclared(self.link);
+        }
+        // SAFETY: the stream exists, the host leaves room for row number `rows` in every column, and
+        // it moves the buffers only inside `spill`.
+        unsafe {
+            let output = self.outputs.add(stream as usize);
+            let (index, width) = ((*output).rows.load(Ordering::Relaxed), (*output).width);
+            let cells = (*output).cells.add(index as usize * width as usize);
+            let mut row = RowSink {
+                task: self.task,
+                stream,
+                output,
+                cells,
+                width,
+                filled: 0,
+                long_bytes: 0,
+                source: self.source,
+            };
+            values.emit_into(&mut row);
+            if row.filled != width {
+                wrong_arity(self.link, stream, row.filled);
+            }
+            (*output).origins.add(index as usize).write(origin);
+            if let Some(id) = id {
+                (*output).ids.add(index as usize).write(id);
+            }
+            (*output).rows.store(index + 1, Ordering::Release);
+            if index + 1 >= (*output).limit.load(Ordering::Relaxed) {
+                std::hint::cold_path();
+                (host().spill)(self.task);
+            }
+        }
+    }
+}
+
+#[cold]
+fn undeclared(link: &Link) -> ! {
+    link.stream(DEFAULT_STREAM)
+        .err()
+        .unwrap_or_else(|| Error::fatal("the stream is another component's"))
+        .raise()
+}
+
+#[cold]
+fn wrong_arity(link: &Link, stream: u32, emitted: u32) -> ! {
+    link.info.spec.streams[stream as usize].wrong_arity(emitted as usize).raise()
+}
+
+/// One unpublished row.
+struct RowSink<'a> {
+    task: *mut abi::Task,
+    stream: u32,
+    output: *mut abi::Output,
+    cells: *mut Cell,
+    width: u32,
+    filled: u32,
+    long_bytes: usize,
+    source: &'a [u8],
+}
+
+impl Sink for RowSink<'_> {
+    #[inline(always)]
+    fn cell(&mut self, cell: Cell) {
+        if self.filled < self.width {
+            // SAFETY: the row has `width` cells.
+            unsafe { self.cells.add(self.filled as usize).write(cell) };
+        }
+        self.filled += 1;
+    }
+
+    #[inline(always)]
+    fn long(&mut self, tag: u8, contents: &[u8]) {
+        self.long_bytes += contents.len();
+        // SAFETY: the pointers are those of the current call.
+        let offset =
+            unsafe { append(self.task, self.stream, self.output, contents, self.long_bytes) };
+        self.cell(Cell::long(tag, offset, contents.len() as u32));
+    }
+
+    #[inline(always)]
+    fn short_text(&mut self, text: &str) {
+        let offset = text.as_ptr().addr().wrapping_sub(self.source.as_ptr().addr());
+        self.cell(match self.source.get(offset..).and_then(<[u8]>::first_chunk) {
+            Some(window) => Cell::masked(cell::TAG_INLINE_TEXT, window, text.len()),
+            None => Cell::inline(cell::TAG_INLINE_TEXT, text.as_bytes()),
+        });
+    }
+}
+
+/// Copies a long value into the arena, and returns its offset.
+///
+/// # Safety
+/// `output` must be the task's for this stream, inside a call.
+#[inline]
+unsafe fn append(
+    task: *mut abi::Task,
+    stream: u32,
+    output: *mut abi::Output,
+    contents: &[u8],
+    row_bytes: usize,
+) -> u32 {
+    // SAFETY: the caller's promise. After the check, or `grow`, the arena has room for the contents.
+    unsafe {
+        let offset = (*output).arena_len.load(Ordering::Relaxed);
+        let end = offset as usize + contents.len();
+        let full = end > (*output).arena_capacity as usize;
+        if row_bytes > MAX_TUPLE_BYTES
+            || full && (host().grow)(task, stream, contents.len()) != abi::OK
+        {
+            crate::data::too_large().raise();
+        }
+        (*output)
+            .arena
+            .add(offset as usize)
+            .copy_from_nonoverlapping(contents.as_ptr(), contents.len());
+        (*output).arena_len.store(end as u32, Ordering::Release);
+        offset
+    }
+}

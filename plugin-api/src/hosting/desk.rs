@@ -1,0 +1,254 @@
+//! The memory that the host shares with one instance: its output buffers and its cursor.
+//!
+//! The instance appends rows and publishes their count. Any thread may take published rows, under
+//! the desk's lock. Buffers are emptied or moved only under that lock, on the instance's thread,
+//! while the instance is between rows.
+
+use std::cell::UnsafeCell;
+use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::{Plugin, Trust};
+use crate::abi::{self, Cell};
+use crate::declare::StreamSpec;
+use crate::{Error, MAX_TUPLE_BYTES, Result, Rows, Spec};
+
+/// How many bytes of long values a stream gathers before it spills.
+const ARENA_BYTES: usize = 128 << 10;
+/// How many cells a stream gathers before it spills.
+const CELLS: usize = 8 << 10;
+
+/// One instance's output buffers.
+pub struct Desk {
+    pub(super) task: UnsafeCell<abi::Task>,
+    outputs: Box<[UnsafeCell<abi::Output>]>,
+    buffers: Mutex<Vec<Buffer>>,
+    allowance: AtomicUsize,
+    claimed: AtomicBool,
+    pub(super) streams: Vec<StreamSpec>,
+    pub(super) trust: Trust,
+}
+
+// SAFETY: other threads touch only the atomic fields and, under the lock, published rows.
+unsafe impl Send for Desk {}
+// SAFETY: as above.
+unsafe impl Sync for Desk {}
+
+/// The memory behind one output. The instance writes to it through the output's pointers.
+#[derive(Default)]
+struct Buffer {
+    cells: Column<Cell>,
+    origins: Column<u32>,
+    ids: Column<u64>,
+    arena: Column<u8>,
+    /// The rows that the host has taken.
+    taken: usize,
+}
+
+/// Zeroed memory, so that what a careless plugin leaves unwritten is still safe to read.
+#[derive(Default)]
+struct Column<T>(Vec<MaybeUninit<T>>);
+
+impl<T: Copy> Column<T> {
+    fn reserve(&mut self, len: usize) -> *mut T {
+        if self.0.len() < len {
+            self.0.resize(len.next_power_of_two(), MaybeUninit::zeroed());
+        }
+        self.0.as_mut_ptr().cast()
+    }
+
+    /// # Safety
+    /// Nobody may write to the first `len` items while the result lives.
+    unsafe fn published(&self, len: usize) -> Option<&[T]> {
+        // SAFETY: the caller's promise; every `T` here is valid with any bits.
+        (len <= self.0.len()).then(|| unsafe { abi::slice(self.0.as_ptr().cast(), len) })
+    }
+}
+
+/// Rows that an instance emitted on one stream.
+#[derive(Clone, Copy)]
+pub struct Emitted<'a> {
+    /// The stream's index.
+    pub stream: usize,
+    /// The rows.
+    pub rows: Rows<'a>,
+    /// For each, as in [`abi::Output::origins`].
+    pub origins: &'a [u32],
+    /// For each, as in [`abi::Output::ids`].
+    pub ids: &'a [u64],
+}
+
+impl Emitted<'_> {
+    /// Some of the rows.
+    #[must_use]
+    pub fn slice(self, range: std::ops::Range<usize>) -> Self {
+        let (origins, ids) = (&self.origins[range.clone()], &self.ids[range.clone()]);
+        Self { stream: self.stream, rows: self.rows.slice(range), origins, ids }
+    }
+}
+
+impl Desk {
+    /// The desk for one instance of a component with this spec.
+    pub fn new(plugin: Plugin, spec: &Spec) -> Self {
+        use std::ptr::null_mut;
+        let output = |stream: &StreamSpec| abi::Output {
+            cells: null_mut(),
+            origins: null_mut(),
+            ids: null_mut(),
+            arena: null_mut(),
+            arena_len: 0.into(),
+            arena_capacity: 0,
+            rows: 0.into(),
+            limit: 0.into(),
+            width: stream.fields.len() as u32,
+        };
+        let task = abi::Task {
+            instance: null_mut(),
+            port: null_mut(),
+            outputs: null_mut(),
+            output_count: spec.streams.len() as u32,
+            cursor: 0.into(),
+            should_return: 0.into(),
+            wrote_state: 0,
+            now: 0,
+            transaction: 0,
+            attempt: 0,
+        };
+        Self {
+            task: task.into(),
+            outputs: spec.streams.iter().map(|stream| output(stream).into()).collect(),
+            buffers: Mutex::new(spec.streams.iter().map(|_| Buffer::default()).collect()),
+            allowance: usize::MAX.into(),
+            claimed: false.into(),
+            streams: spec.streams.clone(),
+            trust: plugin.trust,
+        }
+    }
+
+    /// How many rows each stream may gather before it spills, from the next call or spill on.
+    pub fn allow(&self, rows: usize) {
+        self.allowance.store(rows, Ordering::Relaxed);
+    }
+
+    /// Asks the instance to return from its current call.
+    pub fn ask_to_return(&self) {
+        // SAFETY: an atomic field.
+        unsafe { (*self.task.get()).should_return.store(1, Ordering::Relaxed) };
+    }
+
+    /// Makes the instance spill at its next emit.
+    pub fn ask_to_spill(&self) {
+        for output in &self.outputs {
+            // SAFETY: an atomic field.
+            unsafe { (*output.get()).limit.store(0, Ordering::SeqCst) };
+        }
+    }
+
+    /// The input row being executed.
+    pub fn cursor(&self) -> usize {
+        // SAFETY: an atomic field.
+        unsafe { (*self.task.get()).cursor.load(Ordering::Acquire) as usize }
+    }
+
+    /// Shows `take` each stream's published rows that are not taken yet. It returns how many of them,
+    /// from the front, it took.
+    pub fn take(&self, mut take: impl FnMut(Emitted<'_>) -> Result<usize>) -> Result {
+        for (stream, (buffer, output)) in self.lock().iter_mut().zip(&self.outputs).enumerate() {
+            // SAFETY: atomic fields. Loading the count first means the arena covers those rows.
+            let (len, arena_len) = unsafe {
+                let len = (*output.get()).rows.load(Ordering::Acquire) as usize;
+                (len, (*output.get()).arena_len.load(Ordering::Acquire) as usize)
+            };
+            if len == buffer.taken {
+                continue;
+            }
+            let width = self.streams[stream].fields.len();
+            // SAFETY: the instance never writes to what it has published.
+            let published = || unsafe {
+                let (cells, arena) =
+                    (buffer.cells.published(len * width)?, buffer.arena.published(arena_len)?);
+                let (origins, ids) = (buffer.origins.published(len)?, buffer.ids.published(len)?);
+                let all = Emitted { stream, rows: Rows { cells, arena, width, len }, origins, ids };
+                (buffer.taken < len).then(|| all.slice(buffer.taken..len))
+            };
+            let emitted = published()
+                .ok_or_else(|| Error::fatal("malformed batch: it does not fit its buffer"))?;
+            if self.trust == Trust::Foreign {
+                emitted.rows.check()?;
+            }
+            buffer.taken += take(emitted)?.min(emitted.rows.len());
+        }
+        Ok(())
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Vec<Buffer>> {
+        self.buffers.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Empties the buffers whose rows are all taken, and makes room for the allowance in each.
+    ///
+    /// # Safety
+    /// Only on the instance's thread, between its calls or inside `spill`.
+    pub(super) unsafe fn make_room(&self) {
+        let allowance = self.allowance.load(Ordering::Relaxed);
+        for ((buffer, output), stream) in
+            self.lock().iter_mut().zip(&self.outputs).zip(&self.streams)
+        {
+            let (output, width) = (output.get(), stream.fields.len());
+            // SAFETY: the instance is not using the output, and other threads use only its atomics.
+            unsafe {
+                if (*output).rows.load(Ordering::Relaxed) as usize == buffer.taken {
+                    buffer.taken = 0;
+                    (*output).rows.store(0, Ordering::Relaxed);
+                    (*output).arena_len.store(0, Ordering::Relaxed);
+                }
+                // A count beyond the buffer is reported by `take`; it must not size the buffer.
+                let rows =
+                    ((*output).rows.load(Ordering::Relaxed) as usize).min(buffer.origins.0.len());
+                let most = (CELLS / width.max(1)).max(1);
+                let limit = rows + allowance.max(rows).clamp(1, most);
+                (*output).cells = buffer.cells.reserve(limit * width);
+                (*output).origins = buffer.origins.reserve(limit);
+                (*output).ids = buffer.ids.reserve(limit);
+                (*output).limit.store(limit as u32, Ordering::Relaxed);
+                let arena_len = (*output).arena_len.load(Ordering::Relaxed) as usize;
+                (*output).arena_capacity = buffer.arena.0.len().min(arena_len + ARENA_BYTES) as u32;
+            }
+        }
+    }
+
+    /// Makes room in a stream's arena. Past its usual size, the row being written ends in a spill.
+    ///
+    /// # Safety
+    /// Only on the instance's thread, inside `grow`.
+    pub(super) unsafe fn grow(&self, stream: usize, bytes: usize) -> bool {
+        let mut buffers = self.lock();
+        let Some((buffer, output)) = buffers.get_mut(stream).zip(self.outputs.get(stream)) else {
+            return false;
+        };
+        let output = output.get();
+        // SAFETY: as in `make_room`.
+        unsafe {
+            let needed = bytes.saturating_add((*output).arena_len.load(Ordering::Relaxed) as usize);
+            if bytes > MAX_TUPLE_BYTES || needed > 4 * MAX_TUPLE_BYTES {
+                return false;
+            }
+            (*output).arena = buffer.arena.reserve(needed);
+            (*output).arena_capacity = buffer.arena.0.len() as u32;
+            if needed > ARENA_BYTES {
+                (*output).limit.store(0, Ordering::Relaxed);
+            }
+        }
+        true
+    }
+
+    /// True only the first time.
+    pub(super) fn claim(&self) -> bool {
+        !self.claimed.swap(true, Ordering::Relaxed)
+    }
+
+    pub(super) fn outputs(&self) -> *mut abi::Output {
+        UnsafeCell::raw_get(self.outputs.as_ptr())
+    }
+}

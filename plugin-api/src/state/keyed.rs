@@ -1,0 +1,251 @@
+//! A hash map that knows what changed since the last checkpoint.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Scope, Section, Snapshot, State, Stored};
+use crate::glue::Link;
+use crate::{Emit, Error, Key, KeyMap, KeyRef, Result, Timestamp};
+
+/// Managed state with a value for each key, from
+/// [`Context::keyed_state`](crate::Context::keyed_state).
+///
+/// Every key must begin with the fields that the bolt is keyed by, as `tuple.key()` and
+/// `(tuple.key(), hour)` do. That is how an entry follows its tuples when parallelism changes.
+pub struct Keyed<V> {
+    entries: KeyMap<Entry<V>>,
+    log: ChangeLog,
+    name: String,
+    scope: Scope,
+    expiry: Option<Expiry>,
+}
+
+struct Entry<V> {
+    value: V,
+    /// When it was last written, in microseconds, with [`CHANGED`] in the lowest bit.
+    stamp: i64,
+}
+
+const CHANGED: i64 = 1;
+
+struct Expiry {
+    after: Duration,
+    next_sweep: Timestamp,
+}
+
+/// The keys to save at the next checkpoint, each after its length.
+struct ChangeLog {
+    keys: Vec<u8>,
+    link: Arc<Link>,
+}
+
+impl ChangeLog {
+    #[inline(always)]
+    fn note_write(&mut self, key: impl Emit, stamp: &mut i64) {
+        if *stamp & CHANGED == 0 {
+            self.push(key);
+        }
+        *stamp = self.link.note_write() | CHANGED;
+    }
+
+    #[cold]
+    fn push(&mut self, key: impl Emit) {
+        if self.link.info.durable {
+            let start = self.keys.len();
+            self.keys.extend_from_slice(&[0; 4]);
+            Key::store(key, &mut self.keys);
+            let len = (self.keys.len() - start - 4) as u32;
+            self.keys[start..start + 4].copy_from_slice(&len.to_le_bytes());
+        }
+    }
+}
+
+impl<V: Stored> Keyed<V> {
+    pub(crate) fn new(name: &str, scope: Scope, link: Arc<Link>) -> Self {
+        let log = ChangeLog { keys: Vec::new(), link };
+        Self { entries: KeyMap::new(), log, name: name.into(), scope, expiry: None }
+    }
+
+    /// Forgets each key that has not been written for this long.
+    #[must_use]
+    pub fn expire_after(mut self, after: Duration) -> Self {
+        self.expiry = Some(Expiry { after, next_sweep: Timestamp::MIN });
+        self
+    }
+
+    /// The key's value, which starts as the default.
+    #[inline(always)]
+    pub fn entry(&mut self, key: impl Emit) -> &mut V
+    where
+        V: Default,
+    {
+        self.entry_with(key, V::default)
+    }
+
+    /// The key's value, which starts as `initial()`.
+    #[inline(always)]
+    pub fn entry_with(&mut self, key: impl Emit, initial: impl FnOnce() -> V) -> &mut V {
+        self.expire(&key);
+        let (key, entry) = self.entries.entry_with(key, || Entry { value: initial(), stamp: 0 });
+        self.log.note_write(key, &mut entry.stamp);
+        &mut entry.value
+    }
+
+    /// The key's value. Reading is not a change.
+    #[inline]
+    pub fn get(&mut self, key: impl Emit) -> Option<&V> {
+        self.expire(&key);
+        self.entries.get(key).map(|entry| &entry.value)
+    }
+
+    /// The key's value, to change.
+    #[inline]
+    pub fn get_mut(&mut self, key: impl Emit) -> Option<&mut V> {
+        self.expire(&key);
+        let entry = self.entries.get_mut(&key)?;
+        self.log.note_write(key, &mut entry.stamp);
+        Some(&mut entry.value)
+    }
+
+    /// Sets the key's value.
+    pub fn insert(&mut self, key: impl Emit, value: V) {
+        let mut value = Some(value);
+        let slot = self.entry_with(key, || value.take().expect("called at most once"));
+        if let Some(value) = value {
+            *slot = value;
+        }
+    }
+
+    /// Removes the key, and returns its value.
+    pub fn remove(&mut self, key: impl Emit) -> Option<V> {
+        self.expire(&key);
+        let mut entry = self.entries.remove(&key)?;
+        self.log.note_write(key, &mut entry.stamp);
+        Some(entry.value)
+    }
+
+    /// Every key and value, in no fixed order.
+    pub fn iter(&self) -> impl Iterator<Item = (KeyRef<'_>, &V)> {
+        let oldest = self.oldest_alive();
+        let alive = self.entries.iter().filter(move |(_, entry)| entry.stamp >= oldest);
+        alive.map(|(key, entry)| (key, &entry.value))
+    }
+
+    /// Keeps only the entries for which `keep` says so.
+    pub fn retain(&mut self, mut keep: impl FnMut(KeyRef<'_>, &V) -> bool) {
+        let oldest = self.oldest_alive();
+        self.entries.retain(|key, entry| {
+            let kept = entry.stamp >= oldest && keep(key, &entry.value);
+            if !kept {
+                self.log.note_write(key, &mut entry.stamp);
+            }
+            kept
+        });
+    }
+
+    /// The number of keys, counting expired ones that have not been swept yet.
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Whether [`Self::len`] is 0.
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    fn oldest_alive(&self) -> i64 {
+        let expiry = self.expiry.as_ref();
+        expiry.map_or(i64::MIN, |expiry| {
+            ((self.log.link.now() - expiry.after).micros() | CHANGED) + 1
+        })
+    }
+
+    #[inline(always)]
+    fn expire(&mut self, key: &impl Emit) {
+        if self.expiry.is_some() {
+            self.drop_if_expired(key);
+        }
+    }
+
+    #[inline(never)]
+    fn drop_if_expired(&mut self, key: &impl Emit) {
+        self.sweep();
+        let oldest = self.oldest_alive();
+        if self.entries.get(key).is_some_and(|entry| entry.stamp < oldest) {
+            self.entries.remove(key);
+            self.log.push(key);
+        }
+    }
+
+    /// Visits every key a few times in each lifetime, so the cost for each key is constant.
+    fn sweep(&mut self) {
+        let now = self.log.link.now();
+        let Some(expiry) = self.expiry.as_mut().filter(|expiry| expiry.next_sweep <= now) else {
+            return;
+        };
+        expiry.next_sweep = now + expiry.after / 4;
+        let oldest = self.oldest_alive();
+        self.entries.retain(|key, entry| {
+            if entry.stamp < oldest {
+                self.log.push(key);
+            }
+            entry.stamp >= oldest
+        });
+    }
+
+    pub(crate) fn restore(&mut self, section: Section<'_>) -> Result {
+        if section.scope != self.scope {
+            return Err(Error::fatal("it is another kind of state"));
+        }
+        for change in section.changes {
+            let change = change?;
+            let key = KeyRef::from_stored(change.key);
+            if change.value.is_empty() {
+                self.entries.remove(key);
+            } else {
+                let (written, value): (Option<i64>, V) = rmp_serde::from_slice(change.value)?;
+                let stamp = written.unwrap_or(self.log.link.now().micros()) & !CHANGED;
+                self.entries.insert(key, Entry { value, stamp });
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<V: Stored> State for Keyed<V> {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn save(&mut self, full: bool, snapshot: &mut Snapshot) -> Result {
+        self.sweep();
+        snapshot.begin(self.scope, &self.name);
+        let expires = self.expiry.is_some();
+        let encode = |entry: &Entry<V>, out: &mut Vec<u8>| {
+            rmp_serde::encode::write_named(out, &(expires.then_some(entry.stamp), &entry.value))
+        };
+        if full {
+            for (key, entry) in self.entries.iter() {
+                snapshot.push_with(|out| Key::store(key, out), |out| encode(entry, out))?;
+            }
+            return Ok(());
+        }
+        let keys = std::mem::take(&mut self.log.keys);
+        let mut rest = keys.as_slice();
+        while let Some((len, tail)) = rest.split_first_chunk() {
+            let key;
+            (key, rest) = tail.split_at(u32::from_le_bytes(*len) as usize);
+            let entry = self.entries.get_mut(KeyRef::from_stored(key));
+            snapshot.push_with(
+                |out| out.extend_from_slice(key),
+                |out| {
+                    entry.map_or(Ok(()), |entry| {
+                        entry.stamp &= !CHANGED;
+                        encode(entry, out)
+                    })
+                },
+            )?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,30 @@
+//! State that the host saves in checkpoints and brings back after a restart, rollback or reload.
+
+mod format;
+mod keyed;
+mod single;
+
+pub use format::{Change, Changes, Scope, Section, Sections, Snapshot};
+pub use keyed::Keyed;
+pub use single::{Positions, TaskState};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::Result;
+
+/// A type that state can hold. It is stored as MessagePack with field names, so a later version may
+/// add fields that have `#[serde(default)]`.
+pub trait Stored: Serialize + DeserializeOwned + Send + 'static {}
+
+impl<T: Serialize + DeserializeOwned + Send + 'static> Stored for T {}
+
+/// [`Keyed`], [`Positions`] or [`TaskState`], as a component's `state` method lists them.
+pub trait State {
+    #[doc(hidden)]
+    fn name(&self) -> &str;
+
+    /// Adds what changed since the last call, or everything.
+    #[doc(hidden)]
+    fn save(&mut self, full: bool, snapshot: &mut Snapshot) -> Result;
+}
