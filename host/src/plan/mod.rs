@@ -1,0 +1,90 @@
+//! A checked topology: all that the runtime needs, with every name resolved.
+
+mod component;
+mod settings;
+
+use gale_plugin_api::hosting::{ComponentTasks, StreamInfo, Subscriber};
+use gale_plugin_api::{Guarantee, Period, TaskInfo};
+
+pub use component::{Component, Edge, Grouping};
+pub use settings::Settings;
+
+/// The most tasks in a topology.
+pub const MAX_TASKS: usize = 4000;
+/// The most threads in a topology.
+pub const MAX_THREADS: usize = 1024;
+
+/// A topology that is ready to run.
+#[derive(Clone)]
+pub struct Plan {
+    /// The topology's name.
+    pub name: String,
+    /// Its `[settings]`.
+    pub settings: Settings,
+    /// Its `[config]`.
+    pub config: serde_json::Map<String, serde_json::Value>,
+    /// Its components, each after all that it reads from.
+    pub components: Vec<Component>,
+    /// The guarantee in force.
+    pub guarantee: Guarantee,
+    /// Whether checkpoints are kept on disk. Always so under exactly-once.
+    pub durable: bool,
+}
+
+impl Plan {
+    /// Whether the input of every spout ends.
+    pub fn is_finite(&self) -> bool {
+        self.components.iter().filter(|it| it.is_spout()).all(|it| it.spec.finite_input.is_some())
+    }
+
+    /// The inputs that read the component at this index, each with its bolt.
+    pub fn readers_of(&self, component: usize) -> impl Iterator<Item = (&Component, &Edge)> {
+        let edges =
+            self.components.iter().flat_map(|bolt| bolt.edges.iter().map(move |edge| (bolt, edge)));
+        edges.filter(move |(_, edge)| edge.from == component)
+    }
+
+    /// What the task with this index, of the component at this index, is told when it opens.
+    pub fn task_info(&self, component: usize, index: usize, run_id: u64) -> TaskInfo {
+        let own = &self.components[component];
+        let subscribers = |stream| {
+            let readers = self.readers_of(component).filter(|(_, edge)| edge.stream == stream);
+            let subscriber = |(bolt, edge): (&Component, &Edge)| Subscriber {
+                component: bolt.name.clone(),
+                grouping: edge.input.grouping.clone(),
+                grouped_by: edge.input.grouped_by.clone(),
+            };
+            readers.map(subscriber).collect()
+        };
+        let mut info = TaskInfo::default();
+        info.topology = self.name.clone();
+        info.topology_config = self.config.clone();
+        info.component = own.name.clone();
+        info.config = own.config.clone();
+        info.spec = own.spec.clone();
+        info.task_id = own.tasks.start + index as u32;
+        info.task_index = index;
+        info.task_count = own.tasks.len();
+        info.inputs.0 = own.edges.iter().map(|edge| edge.input.clone()).collect();
+        info.streams = (own.spec.streams.iter().enumerate())
+            .map(|(at, stream)| StreamInfo {
+                name: stream.name.clone(),
+                subscribers: subscribers(at),
+            })
+            .collect();
+        info.components = (self.components.iter())
+            .map(|it| ComponentTasks { name: it.name.clone(), tasks: it.tasks.clone() })
+            .collect();
+        info.guarantee = self.guarantee;
+        info.message_timeout = Period(self.settings.message_timeout);
+        info.run_id = run_id;
+        info.durable = self.durable;
+        info
+    }
+}
+
+/// Which of `tasks` tasks gets a key with this [hash](gale_plugin_api::Row::hash).
+#[inline]
+pub fn task_for(hash: u64, tasks: usize) -> usize {
+    (((hash >> 32) * tasks as u64) >> 32) as usize
+}

@@ -1,0 +1,1 @@
+//! Gale's stock components. They use only the public plugin API.

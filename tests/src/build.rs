@@ -1,0 +1,41 @@
+//! Builds what a test runs, in the profile of the test itself.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Mutex;
+
+/// The repository's root.
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// The `host` binary.
+pub fn host() -> PathBuf {
+    build("gale-host").join("host")
+}
+
+/// The library of the plugin crate with this package name.
+pub fn plugin(package: &str) -> PathBuf {
+    build(package).join(format!("lib{}.so", package.replace('-', "_")))
+}
+
+/// Returns the directory that the package's outputs are in.
+fn build(package: &str) -> PathBuf {
+    static BUILT: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let outputs = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
+    let mut built = BUILT.lock().unwrap();
+    if built.insert(package.into()) {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.args(["build", "--quiet", "--package", package]).current_dir(repository());
+        cargo.args(outputs.ends_with("release").then_some("--release"));
+        // Build scripts watch the variables that cargo sets for a test, and would run again.
+        for (name, _) in std::env::vars() {
+            if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
+                cargo.env_remove(name);
+            }
+        }
+        assert!(cargo.status().unwrap().success(), "{package} does not build");
+    }
+    outputs
+}

@@ -1,0 +1,9 @@
+//! Runs the real `host`, with real plugin files, in a directory of its own.
+
+mod build;
+mod process;
+mod sandbox;
+
+pub use build::{host, plugin, repository};
+pub use process::{Finished, Running, Signal, wait_until};
+pub use sandbox::Sandbox;
