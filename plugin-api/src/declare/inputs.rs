@@ -73,7 +73,7 @@ impl std::ops::Deref for Inputs {
 /// ```
 /// # use gale_plugin_api::did_you_mean;
 /// assert_eq!(did_you_mean("wrod", ["line", "word"]), "; did you mean `word`?");
-/// assert_eq!(did_you_mean("size", ["line", "word"]), "; the choices are `line`, `word`");
+/// assert_eq!(did_you_mean("count", ["line", "word"]), "; the choices are `line`, `word`");
 /// ```
 pub fn did_you_mean(unknown: &str, known: impl IntoIterator<Item: AsRef<str>>) -> String {
     let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
