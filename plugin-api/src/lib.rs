@@ -39,6 +39,7 @@ mod error;
 mod glue;
 pub mod hosting;
 mod state;
+pub mod testing;
 
 pub use component::*;
 pub use data::{
