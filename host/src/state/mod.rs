@@ -1,5 +1,21 @@
-//! What outlives a process: checkpoints and dead letters.
+//! What outlives a process: checkpoints and dead letters. `docs/stored-format.md` has the layout.
 
 mod checkpoint;
+mod database;
+mod files;
+mod fit;
+mod letters;
+mod shards;
+mod share;
+mod store;
 
 pub use checkpoint::{Checkpoint, Letter, Recovered, Staged, TaskChanges};
+pub use files::directory;
+pub use letters::DeadLetters;
+pub use share::share_out;
+pub use store::Store;
+
+/// 64 bits that no other process draws.
+fn random() -> u64 {
+    std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ())
+}

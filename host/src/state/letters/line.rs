@@ -1,0 +1,55 @@
+//! A dead letter as one line of JSON.
+
+use gale_plugin_api::Timestamp;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as Json};
+
+use super::value;
+use crate::state::{Letter, random};
+
+#[derive(Serialize, Deserialize)]
+struct Line {
+    #[serde(default)]
+    time: String,
+    component: String,
+    #[serde(default)]
+    reason: String,
+    tuple: Map<String, Json>,
+    from: String,
+    stream: String,
+    #[serde(default)]
+    task: u32,
+    #[serde(default)]
+    attempts: u32,
+    #[serde(default)]
+    id: String,
+}
+
+/// The letter's line, with the time and a new id.
+pub fn render(letter: &Letter) -> String {
+    let values = letter.row.rows().iter().flat_map(|row| row.values());
+    let name = |at: usize| letter.fields.get(at).cloned().unwrap_or_else(|| at.to_string());
+    let line = Line {
+        time: Timestamp::now().to_string(),
+        component: letter.component.clone(),
+        reason: letter.reason.clone(),
+        tuple: values.enumerate().map(|(at, it)| (name(at), value::to_json(it, 1))).collect(),
+        from: letter.from.clone(),
+        stream: letter.stream.clone(),
+        task: letter.source_task,
+        attempts: letter.attempts,
+        id: format!("{:016x}", random()),
+    };
+    serde_json::to_string(&line).expect("every key is text")
+}
+
+pub fn id(line: &[u8]) -> Option<String> {
+    serde_json::from_slice::<Line>(line).ok().map(|line| line.id)
+}
+
+/// Whether this is the start of a line that was never finished.
+pub fn is_torn(line: &[u8]) -> bool {
+    line.starts_with(b"{")
+        && serde_json::from_slice::<IgnoredAny>(line).is_err_and(|it| it.is_eof())
+}
