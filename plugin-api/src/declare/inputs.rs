@@ -37,14 +37,16 @@ impl Input {
 pub struct Inputs(pub Vec<Input>);
 
 impl Inputs {
-    /// Checks that every input has the fields that this option names.
+    /// Checks that every input has these fields, so that `host check` finds one that is missing.
+    pub fn expect(&self, fields: impl IntoIterator<Item: AsRef<str>>) -> Result {
+        fields.into_iter().try_for_each(|field| {
+            self.0.iter().try_for_each(|input| input.position(field.as_ref()).map(drop))
+        })
+    }
+
+    /// As [`Self::expect`], for the fields that this option names.
     pub fn require(&self, option: &str, fields: impl IntoIterator<Item: AsRef<str>>) -> Result {
-        for field in fields {
-            for input in &self.0 {
-                input.position(field.as_ref()).map_err(|error| Error::config(option, error))?;
-            }
-        }
-        Ok(())
+        self.expect(fields).map_err(|error| Error::config(option, error))
     }
 
     /// The fields of the inputs, for a bolt that needs them all to have the same.
