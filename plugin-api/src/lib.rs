@@ -51,6 +51,7 @@ pub use declare::{
     StreamSpec, TaskInfo, did_you_mean,
 };
 pub use error::{Error, ErrorKind, Result};
+pub use glue::Exported;
 pub use state::{Keyed, Positions, State, Stored, TaskState};
 
 /// What most components need.

@@ -33,22 +33,29 @@ pub trait Sink {
     fn cell(&mut self, cell: Cell);
 
     #[doc(hidden)]
-    fn long(&mut self, tag: u8, contents: &[u8]);
+    fn long(&mut self, value: Long<'_>);
 
     #[doc(hidden)]
     #[inline]
-    fn short_text(&mut self, text: &str) {
+    fn short_text(&mut self, ShortText(text): ShortText<'_>) {
         self.cell(Cell::inline(TAG_INLINE_TEXT, text.as_bytes()));
     }
 }
+
+/// A tag and the contents that it calls for. Text is later read unchecked, so only this crate may
+/// make one.
+pub struct Long<'a>(pub(crate) u8, pub(crate) &'a [u8]);
+
+/// Text that fits in a cell. As with [`Long`], only this crate may make one.
+pub struct ShortText<'a>(pub(crate) &'a str);
 
 impl Emit for str {
     #[inline(always)]
     fn emit_into(&self, row: &mut impl Sink) {
         if self.len() <= MAX_INLINE {
-            row.short_text(self)
+            row.short_text(ShortText(self))
         } else {
-            row.long(TAG_TEXT, self.as_bytes())
+            row.long(Long(TAG_TEXT, self.as_bytes()))
         }
     }
 }
@@ -59,7 +66,7 @@ impl Emit for [u8] {
         if self.len() <= MAX_INLINE {
             row.cell(Cell::inline(TAG_INLINE_BYTES, self));
         } else {
-            row.long(TAG_BYTES, self);
+            row.long(Long(TAG_BYTES, self));
         }
     }
 }
@@ -103,8 +110,8 @@ impl Emit for ValueRef<'_> {
             Self::Text(value) => value.emit_into(row),
             Self::Bytes(value) => value.emit_into(row),
             Self::Timestamp(value) => value.emit_into(row),
-            Self::List(list) => row.long(TAG_LIST, list.0),
-            Self::Map(map) => row.long(TAG_MAP, map.0),
+            Self::List(list) => row.long(Long(TAG_LIST, list.0)),
+            Self::Map(map) => row.long(Long(TAG_MAP, map.0)),
         }
     }
 }
@@ -116,7 +123,7 @@ impl Emit for Value {
         }
         let mut contents = Vec::new();
         let tag = encoding::put_contents(&mut contents, self, 1);
-        row.long(tag, &contents);
+        row.long(Long(tag, &contents));
     }
 }
 

@@ -6,7 +6,7 @@
 use std::fmt;
 
 use super::cell::*;
-use super::{MAX_DEPTH, Timestamp, Value, ValueRef};
+use super::{Long, MAX_DEPTH, Timestamp, Value, ValueRef};
 use crate::Error;
 
 const MALFORMED: &str = "a list or map is malformed";
@@ -167,7 +167,7 @@ impl super::Sink for Encoder<'_> {
     }
 
     #[inline]
-    fn long(&mut self, tag: u8, contents: &[u8]) {
+    fn long(&mut self, Long(tag, contents): Long<'_>) {
         put_long(self.0, tag, contents);
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::cell::Cell;
 use super::encoding::{self, Encoder};
-use super::{Emit, List, Sink, Value, ValueRef};
+use super::{Emit, List, Long, Sink, Value, ValueRef};
 
 /// A map from any [`Emit`] to `V`. Looking a key up allocates nothing.
 ///
@@ -75,7 +75,7 @@ impl Sink for Builder<'_> {
     }
 
     #[inline]
-    fn long(&mut self, tag: u8, contents: &[u8]) {
+    fn long(&mut self, Long(tag, contents): Long<'_>) {
         self.start_encoding();
         encoding::put_long(self.scratch, tag, contents);
     }

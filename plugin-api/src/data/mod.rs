@@ -11,6 +11,7 @@ mod value;
 mod words;
 
 pub use emit::{Emit, Sink};
+pub(crate) use emit::{Long, ShortText};
 pub use encoding::{List, Map};
 pub use key_map::{Key, KeyMap, KeyRef};
 pub use rows::{Row, RowBuf, Rows};

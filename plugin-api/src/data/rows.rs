@@ -4,7 +4,7 @@ use std::hash::Hasher;
 use std::ops::Range;
 
 use super::cell::{Cell, TAG_TEXT};
-use super::{Emit, MAX_TUPLE_BYTES, Sink, ValueRef};
+use super::{Emit, Long, MAX_TUPLE_BYTES, Sink, ValueRef};
 use crate::{Error, Result};
 
 /// Borrowed rows whose cells are known to be well formed.
@@ -128,7 +128,11 @@ impl<'a> Row<'a> {
     #[inline(always)]
     pub(crate) fn copy_field(self, position: usize, row: &mut impl Sink) {
         let cell = self.cells[position];
-        if cell.is_long() { row.long(cell.tag(), &self.arena[cell.span()]) } else { row.cell(cell) }
+        if cell.is_long() {
+            row.long(Long(cell.tag(), &self.arena[cell.span()]))
+        } else {
+            row.cell(cell)
+        }
     }
 }
 
@@ -170,6 +174,7 @@ impl std::fmt::Debug for Row<'_> {
 /// ```
 #[derive(Debug, Clone, Default)]
 pub struct RowBuf {
+    /// After a caught panic, there may be stray cells past the last row.
     cells: Vec<Cell>,
     arena: Vec<u8>,
     width: usize,
@@ -199,7 +204,8 @@ impl RowBuf {
     /// Borrows the rows.
     #[inline]
     pub fn rows(&self) -> Rows<'_> {
-        Rows { cells: &self.cells, arena: &self.arena, width: self.width, len: self.len }
+        let cells = &self.cells[..self.len * self.width];
+        Rows { cells, arena: &self.arena, width: self.width, len: self.len }
     }
 
     /// The number of rows.
@@ -229,8 +235,7 @@ impl RowBuf {
 
     /// Adds a row, unless it has the wrong number of fields or is too large.
     pub fn push(&mut self, values: impl Emit) -> Result {
-        let (cells, arena) = (self.len * self.width, self.arena.len());
-        self.cells.truncate(cells);
+        let (cells, arena) = (self.trim(), self.arena.len());
         values.emit_into(&mut Appender(self));
         let fields = self.cells.len() - cells;
         let fault = if fields != self.width {
@@ -248,14 +253,14 @@ impl RowBuf {
 
     /// Adds all these rows. Panics if their width differs.
     pub fn extend(&mut self, from: Rows<'_>) {
-        let start = self.cells.len();
+        let start = self.trim();
         self.cells.extend_from_slice(from.cells);
         self.adopt(start, from.len, from);
     }
 
     /// Adds the rows with these numbers. Panics if their width differs.
     pub fn extend_picked(&mut self, from: Rows<'_>, picks: &[u32]) {
-        let start = self.cells.len();
+        let start = self.trim();
         if from.width == 1 {
             self.cells.extend(picks.iter().map(|&pick| from.cells[pick as usize]));
         } else {
@@ -266,25 +271,35 @@ impl RowBuf {
         self.adopt(start, picks.len(), from);
     }
 
-    /// Brings over the long values of the cells copied from `start` on.
+    /// Drops any stray cells, and returns where the next row starts.
+    #[inline]
+    fn trim(&mut self) -> usize {
+        self.cells.truncate(self.len * self.width);
+        self.cells.len()
+    }
+
+    /// Makes rows of the cells copied from `start` on, once their long values are here too.
     fn adopt(&mut self, start: usize, rows: usize, from: Rows<'_>) {
         assert_eq!(from.width, self.width, "rows of different widths cannot share a buffer");
-        self.len += rows;
-        if from.arena.is_empty() {
-            return;
+        if !from.arena.is_empty() {
+            self.copy_long_values(start, from.arena);
         }
+        self.len += rows;
+    }
+
+    fn copy_long_values(&mut self, start: usize, from: &[u8]) {
         // Values that were neighbours are copied in one go.
         let mut run = 0..0;
         for cell in self.cells[start..].iter_mut().filter(|cell| cell.tag() >= TAG_TEXT) {
             let span = cell.span();
             if span.start != run.end {
-                self.arena.extend_from_slice(&from.arena[run]);
+                self.arena.extend_from_slice(&from[run]);
                 run = span.start..span.start;
             }
             *cell = Cell::long(cell.tag(), offset(self.arena.len() + run.len()), span.len() as u32);
             run.end = span.end;
         }
-        self.arena.extend_from_slice(&from.arena[run]);
+        self.arena.extend_from_slice(&from[run]);
     }
 }
 
@@ -303,7 +318,7 @@ impl Sink for Appender<'_> {
     }
 
     #[inline]
-    fn long(&mut self, tag: u8, contents: &[u8]) {
+    fn long(&mut self, Long(tag, contents): Long<'_>) {
         self.cell(Cell::long(tag, offset(self.0.arena.len()), offset(contents.len())));
         self.0.arena.extend_from_slice(contents);
     }
@@ -331,6 +346,15 @@ mod tests {
         assert_eq!(firsts[..2], [values[2].clone(), values[0].clone()]);
         assert_eq!(firsts[2..], values);
         assert_eq!(copy.rows().row(0).hash(&[0, 1]), source.rows().row(2).hash(&[0, 1]));
+    }
+
+    #[test]
+    fn a_caught_panic_leaves_no_cell_that_points_into_another_arena() {
+        let (mut rows, wide) = (RowBuf::new(1), RowBuf::of(("a string that is not inline", 1)));
+        let extend = std::panic::AssertUnwindSafe(|| rows.extend(wide.rows()));
+        assert!(std::panic::catch_unwind(extend).is_err());
+        rows.extend(RowBuf::of(7).rows());
+        assert_eq!(rows.rows().row(0).get(0), Some(ValueRef::Int(7)));
     }
 
     #[test]

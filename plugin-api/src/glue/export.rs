@@ -23,12 +23,12 @@ use crate::{Bolt, Context, Grouping, Result, Spec, Spout};
 /// ```
 ///
 /// Each line is `spout`, `bolt` or `grouping`, the name that topologies use, and the type. The macro
-/// also defines `PLUGIN`, the crate's [table](crate::abi::Plugin), for tests.
+/// also defines `PLUGIN`, the crate's [table](crate::Exported), for tests.
 #[macro_export]
 macro_rules! export {
     ($($(#[doc = $doc:literal])* $kind:ident $name:ident: $component:ty),+ $(,)?) => {
         /// This plugin's table.
-        pub static PLUGIN: $crate::abi::Plugin = {
+        pub static PLUGIN: $crate::Exported = {
             struct GaleLibrary;
 
             impl $crate::__private::Library for GaleLibrary {

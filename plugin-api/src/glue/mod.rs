@@ -15,7 +15,7 @@ mod writer;
 
 pub use export::{Component, Library};
 pub use link::Link;
-pub use table::table;
+pub use table::{Exported, table};
 pub(crate) use writer::Writer;
 
 use crate::{Commit, Error, Next, Result, Rows, State, abi};

@@ -20,9 +20,20 @@ pub(super) fn host() -> &'static abi::Host {
     HOST.get().expect("the host calls `init` first")
 }
 
+/// A table that [`export!`](crate::export) made, and which therefore keeps the ABI's contract.
+pub struct Exported(abi::Plugin);
+
+impl std::ops::Deref for Exported {
+    type Target = abi::Plugin;
+
+    fn deref(&self) -> &abi::Plugin {
+        &self.0
+    }
+}
+
 /// The table of a library's components.
-pub const fn table<L: Library>() -> abi::Plugin {
-    abi::Plugin {
+pub const fn table<L: Library>() -> Exported {
+    Exported(abi::Plugin {
         abi_version: abi::ABI_VERSION,
         size: size_of::<abi::Plugin>() as u32,
         init: Some(init),
@@ -35,7 +46,7 @@ pub const fn table<L: Library>() -> abi::Plugin {
         notify: Some(notify),
         close: Some(close),
         extension: Some(extension),
-    }
+    })
 }
 
 /// What `Task::instance` points to.

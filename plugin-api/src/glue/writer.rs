@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use super::Link;
 use super::table::host;
 use crate::abi::{self, Cell, cell};
+use crate::data::{Long, ShortText};
 use crate::declare::DEFAULT_STREAM;
 use crate::{Emit, Error, MAX_TUPLE_BYTES, Sink, Timestamp, Transaction};
 
@@ -139,7 +140,7 @@ impl Sink for RowSink<'_> {
     }
 
     #[inline(always)]
-    fn long(&mut self, tag: u8, contents: &[u8]) {
+    fn long(&mut self, Long(tag, contents): Long<'_>) {
         self.long_bytes += contents.len();
         // SAFETY: the pointers are those of the current call.
         let offset =
@@ -148,7 +149,7 @@ impl Sink for RowSink<'_> {
     }
 
     #[inline(always)]
-    fn short_text(&mut self, text: &str) {
+    fn short_text(&mut self, ShortText(text): ShortText<'_>) {
         let offset = text.as_ptr().addr().wrapping_sub(self.source.as_ptr().addr());
         self.cell(match self.source.get(offset..).and_then(<[u8]>::first_chunk) {
             Some(window) => Cell::masked(cell::TAG_INLINE_TEXT, window, text.len()),

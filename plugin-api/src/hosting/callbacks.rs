@@ -44,6 +44,10 @@ impl Attachment {
     /// # Safety
     /// `batch` must be readable for `'a`.
     unsafe fn rows<'a>(&self, batch: &Batch) -> Result<Rows<'a>> {
+        let no_cells = batch.cells.is_null() && batch.rows != 0 && batch.width != 0;
+        if no_cells || batch.arena.ptr.is_null() && batch.arena.len != 0 {
+            return Err(Error::fatal("malformed batch: its cells or its arena are null"));
+        }
         // SAFETY: the caller's promise; foreign cells are checked before they are read.
         let rows = unsafe { Rows::from_abi(batch) };
         if self.desk.trust == Trust::Foreign {

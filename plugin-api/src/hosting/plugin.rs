@@ -6,7 +6,7 @@ use super::{Catalog, Request, callbacks};
 use crate::abi::extensions::Extension;
 use crate::abi::{self, Bytes};
 use crate::glue::gate::ask;
-use crate::{Error, Result, Spec};
+use crate::{Error, Exported, Result, Spec};
 
 /// Whether a plugin's cells are read as they are.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,9 +26,8 @@ pub struct Plugin {
 
 impl Plugin {
     /// Initialises the `PLUGIN` that [`export!`](crate::export) defined in a linked crate.
-    pub fn linked(table: &'static abi::Plugin) -> Self {
-        // SAFETY: a table's fields are public, but only unsafe code can write a function for one
-        // that breaks the contract.
+    pub fn linked(table: &'static Exported) -> Self {
+        // SAFETY: only this crate can make such a table.
         unsafe { Self::new(table, Trust::Rust) }
     }
 

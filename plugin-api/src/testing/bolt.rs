@@ -7,7 +7,9 @@ use super::task::extends_task;
 use super::tuples::owned;
 use super::{Setup, TestTask, Tuples};
 use crate::hosting::{Event, Executed, Kind, Plugin};
-use crate::{Bolt, Emit, End, Error, ErrorKind, EventTime, Result, RowBuf, Timestamp, Value, abi};
+use crate::{
+    Bolt, Emit, End, Error, ErrorKind, EventTime, Exported, Result, RowBuf, Timestamp, Value,
+};
 
 /// Feeds one bolt tuples and events, in the host's order.
 ///
@@ -70,7 +72,7 @@ impl TestBolt {
     }
 
     /// The bolt of this name in the `PLUGIN` that [`export!`](crate::export) defined.
-    pub fn named(plugin: &'static abi::Plugin, name: &str) -> Setup<Self> {
+    pub fn named(plugin: &'static Exported, name: &str) -> Setup<Self> {
         Setup::new(Plugin::linked(plugin), name)
     }
 

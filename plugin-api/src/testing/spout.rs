@@ -7,7 +7,7 @@ use super::setup::{TESTED, spout_plugin};
 use super::task::extends_task;
 use super::{Setup, TestTask, Tuples};
 use crate::hosting::{Event, Kind, Plugin};
-use crate::{Error, Next, Progress, Result, Spout, abi};
+use crate::{Error, Exported, Next, Progress, Result, Spout};
 
 /// Asks one spout for tuples, and tells it what became of them.
 ///
@@ -52,7 +52,7 @@ impl TestSpout {
     }
 
     /// The spout of this name in the `PLUGIN` that [`export!`](crate::export) defined.
-    pub fn named(plugin: &'static abi::Plugin, name: &str) -> Setup<Self> {
+    pub fn named(plugin: &'static Exported, name: &str) -> Setup<Self> {
         Setup::new(Plugin::linked(plugin), name)
     }
 
