@@ -108,3 +108,15 @@ pub struct JournalExtension {
 impl Extension for JournalExtension {
     const NAME: &'static str = "gale.journal";
 }
+
+/// `gale.json`, revision 1, offered by the host: reads JSON for a plugin that has no parser.
+#[repr(C)]
+pub struct JsonExtension {
+    /// Replies with the value at a JSON Pointer (RFC 6901), or with nothing if there is none. A
+    /// string comes as a `"` and its bare contents, and any other value as JSON. Any thread.
+    pub get: unsafe extern "C" fn(json: Bytes, pointer: Bytes, reply: Reply) -> Status,
+}
+
+impl Extension for JsonExtension {
+    const NAME: &'static str = "gale.json";
+}

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
 
 use super::{Desk, Emission, Port, Trust};
-use crate::abi::extensions::{Extension, JournalExtension, MetricsExtension, PartitionsExtension};
+use crate::abi::extensions::{
+    Extension, JournalExtension, JsonExtension, MetricsExtension, PartitionsExtension,
+};
 use crate::abi::{self, Batch, Bytes, Reply, Status, Task};
 use crate::glue::gate::{answer, nothing};
 use crate::{Error, MAX_TUPLE_BYTES, Progress, Result, Rows};
@@ -176,10 +178,11 @@ unsafe extern "C" fn extension(name: Bytes, revision: u32) -> *const c_void {
     static METRICS: MetricsExtension = MetricsExtension { declare: metric };
     static JOURNAL: JournalExtension =
         JournalExtension { record: record_plan, recall: recall_plan };
+    static JSON: JsonExtension = JsonExtension { get: json_get };
     // SAFETY: the name is this call's.
     let name = unsafe { name.get() };
     let found = PARTITIONS.offer(name, revision).or(METRICS.offer(name, revision));
-    found.or(JOURNAL.offer(name, revision)).unwrap_or_default()
+    found.or(JOURNAL.offer(name, revision)).or(JSON.offer(name, revision)).unwrap_or_default()
 }
 
 unsafe extern "C" fn add_partition(task: *mut Task) -> u32 {
@@ -213,5 +216,19 @@ unsafe extern "C" fn recall_plan(task: *mut Task, key: Bytes, reply: Reply) -> S
     // SAFETY: the arguments are this call's.
     unsafe {
         answer(reply, || Attachment::of(task).port.recall_plan((*task).transaction, &key.text()))
+    }
+}
+
+unsafe extern "C" fn json_get(json: Bytes, pointer: Bytes, reply: Reply) -> Status {
+    // SAFETY: the arguments are this call's.
+    unsafe {
+        answer(reply, || {
+            let json: serde_json::Value = serde_json::from_slice(json.get())?;
+            Ok(match json.pointer(&pointer.text()) {
+                None => String::new(),
+                Some(serde_json::Value::String(text)) => format!("\"{text}"),
+                Some(value) => value.to_string(),
+            })
+        })
     }
 }

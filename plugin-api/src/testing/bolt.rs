@@ -76,7 +76,7 @@ impl TestBolt {
         Setup::new(Plugin::linked(plugin), name)
     }
 
-    /// The bolt of this name in any plugin, such as one loaded from a C library.
+    /// The bolt of this name in any plugin, such as one from [`load`](super::load).
     pub fn hosted(plugin: Plugin, name: &str) -> Setup<Self> {
         Setup::new(plugin, name)
     }

@@ -29,6 +29,7 @@
 //! component's error, or its panic as an error, and the test decides what comes next.
 
 mod bolt;
+mod load;
 mod recorder;
 mod setup;
 mod spout;
@@ -36,6 +37,7 @@ mod task;
 mod tuples;
 
 pub use bolt::TestBolt;
+pub use load::load;
 pub use recorder::Sent;
 pub use serde_json::json;
 pub use setup::Setup;

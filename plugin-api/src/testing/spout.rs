@@ -56,7 +56,7 @@ impl TestSpout {
         Setup::new(Plugin::linked(plugin), name)
     }
 
-    /// The spout of this name in any plugin, such as one loaded from a C library.
+    /// The spout of this name in any plugin, such as one from [`load`](super::load).
     pub fn hosted(plugin: Plugin, name: &str) -> Setup<Self> {
         Setup::new(plugin, name)
     }
