@@ -106,7 +106,7 @@ impl<'a> Context<'a> {
 
     /// Opens a spout's places in its input. Every task sees what every task saved.
     pub fn positions<V: Stored>(&mut self, name: &str) -> Result<Positions<V>> {
-        self.open(name, Scope::Shared).map(Positions)
+        self.open(name, Scope::Shared).map(Positions::new)
     }
 
     /// Opens one value for this task. With fewer tasks than before, `merge` takes in the values of

@@ -3,6 +3,10 @@
 //! A snapshot is a run of sections: a scope byte, a name, and that state's changes. A change is a
 //! key and a value; an empty value removes the key. Names, changes, keys and values each follow
 //! their length as a little-endian `u32`. Later changes win.
+//!
+//! In a full snapshot a [shared](Scope::Shared) state takes two sections: the entries that the task
+//! was only given, then those that it set or removed itself. Where several tasks' snapshots are
+//! merged, every second section wins over every first.
 
 use crate::{Error, Result};
 

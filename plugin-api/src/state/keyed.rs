@@ -26,6 +26,12 @@ struct Entry<V> {
     stamp: i64,
 }
 
+impl<V: Stored> Entry<V> {
+    fn encode(&self, expires: bool, out: &mut Vec<u8>) -> Result {
+        Ok(rmp_serde::encode::write_named(out, &(expires.then_some(self.stamp), &self.value))?)
+    }
+}
+
 const CHANGED: i64 = 1;
 
 struct Expiry {
@@ -193,6 +199,19 @@ impl<V: Stored> Keyed<V> {
         });
     }
 
+    /// Adds a section with the entries that are `wanted`, changed or not.
+    pub(super) fn save_entries(
+        &self,
+        snapshot: &mut Snapshot,
+        mut wanted: impl FnMut(KeyRef<'_>) -> bool,
+    ) -> Result {
+        snapshot.begin(self.scope, &self.name);
+        let expires = self.expiry.is_some();
+        self.entries.iter().filter(|(key, _)| wanted(*key)).try_for_each(|(key, entry)| {
+            snapshot.push_with(|out| Key::store(key, out), |out| entry.encode(expires, out))
+        })
+    }
+
     pub(crate) fn restore(&mut self, section: Section<'_>) -> Result {
         if section.scope != self.scope {
             return Err(Error::fatal("it is another kind of state"));
@@ -219,17 +238,11 @@ impl<V: Stored> State for Keyed<V> {
 
     fn save(&mut self, full: bool, snapshot: &mut Snapshot) -> Result {
         self.sweep();
+        if full {
+            return self.save_entries(snapshot, |_| true);
+        }
         snapshot.begin(self.scope, &self.name);
         let expires = self.expiry.is_some();
-        let encode = |entry: &Entry<V>, out: &mut Vec<u8>| {
-            rmp_serde::encode::write_named(out, &(expires.then_some(entry.stamp), &entry.value))
-        };
-        if full {
-            for (key, entry) in self.entries.iter() {
-                snapshot.push_with(|out| Key::store(key, out), |out| encode(entry, out))?;
-            }
-            return Ok(());
-        }
         let keys = std::mem::take(&mut self.log.keys);
         let mut rest = keys.as_slice();
         while let Some((len, tail)) = rest.split_first_chunk() {
@@ -241,7 +254,7 @@ impl<V: Stored> State for Keyed<V> {
                 |out| {
                     entry.map_or(Ok(()), |entry| {
                         entry.stamp &= !CHANGED;
-                        encode(entry, out)
+                        entry.encode(expires, out)
                     })
                 },
             )?;

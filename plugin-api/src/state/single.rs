@@ -1,34 +1,52 @@
 //! State that belongs to a task or a spout rather than to a tuple's key.
 
 use super::{Keyed, Snapshot, State, Stored};
-use crate::{Key, Result};
+use crate::{Key, KeyMap, Result};
 
 /// A spout's place in each named part of its input, from
 /// [`Context::positions`](crate::Context::positions).
 ///
 /// At `open` each task sees the places of all, so the parts can be shared out anew. After that, only
 /// the task that reads a part may set or remove its place.
-pub struct Positions<V>(pub(crate) Keyed<V>);
+pub struct Positions<V> {
+    places: Keyed<V>,
+    /// The parts that it opened with, and whether this task has since set or removed each.
+    inherited: KeyMap<bool>,
+}
 
 impl<V: Stored> Positions<V> {
+    pub(crate) fn new(places: Keyed<V>) -> Self {
+        let mut inherited = KeyMap::new();
+        places.iter().for_each(|(part, _)| _ = inherited.insert(part, false));
+        Self { places, inherited }
+    }
+
+    fn take_over(&mut self, part: &str) {
+        if let Some(is_own) = self.inherited.get_mut(part) {
+            *is_own = true;
+        }
+    }
+
     /// The place in this part.
     pub fn get(&mut self, part: &str) -> Option<&V> {
-        self.0.get(part)
+        self.places.get(part)
     }
 
     /// Sets the place in this part.
     pub fn set(&mut self, part: &str, place: V) {
-        self.0.insert(part, place);
+        self.take_over(part);
+        self.places.insert(part, place);
     }
 
     /// Forgets a part.
     pub fn remove(&mut self, part: &str) {
-        self.0.remove(part);
+        self.take_over(part);
+        self.places.remove(part);
     }
 
     /// Every part and place, in no fixed order.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &V)> {
-        self.0.iter().filter_map(|(key, place)| Some((key.values().next()?.as_text()?, place)))
+        self.places.iter().filter_map(|(key, place)| Some((key.values().next()?.as_text()?, place)))
     }
 }
 
@@ -69,11 +87,25 @@ impl<V: Stored + Default> TaskState<V> {
 
 impl<V: Stored> State for Positions<V> {
     fn name(&self) -> &str {
-        self.0.name()
+        self.places.name()
     }
 
     fn save(&mut self, full: bool, snapshot: &mut Snapshot) -> Result {
-        self.0.save(full, snapshot)
+        if !full {
+            return self.places.save(false, snapshot);
+        }
+        // Another task may have moved on from the copies, so they go apart from this task's own.
+        for own in [false, true] {
+            self.places.save_entries(snapshot, |part| {
+                self.inherited.get(part).copied().unwrap_or(true) == own
+            })?;
+        }
+        for (part, _) in self.inherited.iter() {
+            if self.places.get(part).is_none() {
+                snapshot.push_with(|out| Key::store(part, out), |_| {});
+            }
+        }
+        Ok(())
     }
 }
 

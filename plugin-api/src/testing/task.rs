@@ -130,6 +130,7 @@ impl TestTask {
         let changes = sections.iter().filter(|section| section.name == name);
         changes
             .flat_map(|section| section.changes)
+            .filter(|change| !change.as_ref().is_ok_and(|it| it.value.is_empty()))
             .map(|change| change.map(|it| (Key::new(KeyRef::from_stored(it.key)), it.value.into())))
             .collect()
     }
