@@ -32,6 +32,7 @@
 //! the component and task.
 
 pub mod abi;
+pub mod batch;
 mod component;
 mod data;
 mod declare;
