@@ -77,6 +77,7 @@ impl Plan {
             .collect();
         info.guarantee = self.guarantee;
         info.message_timeout = Period(self.settings.message_timeout);
+        info.tick = own.tick.map(Period);
         info.run_id = run_id;
         info.durable = self.durable;
         info

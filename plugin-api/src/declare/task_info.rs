@@ -39,6 +39,8 @@ pub struct TaskInfo {
     pub guarantee: Guarantee,
     /// How long a bolt may hold a tuple.
     pub message_timeout: Period,
+    /// A bolt's tick period, if it has one.
+    pub tick: Option<Period>,
     /// Names the run. A resumed run keeps it and a fresh one draws another.
     pub run_id: u64,
     /// Whether checkpoints are kept, so that the run can resume.
