@@ -53,12 +53,27 @@ impl Plugin {
     /// Asks a component what it emits and needs.
     pub fn declare(self, component: &str, request: &Request) -> Result<Spec> {
         let declare = required(self.table.declare, "declare")?;
+        if self.trust == Trust::Foreign {
+            self.refuse_unknown_options(component, request)?;
+        }
         let request = serde_json::to_vec(request)?;
         // SAFETY: `declare` may be called at any time, and both texts outlive the call.
         parse(
             &ask(|reply| unsafe { declare(Bytes::new(component), Bytes::new(&request), reply) })?,
             "spec",
         )
+    }
+
+    /// What serde does for a Rust plugin, for one whose schema allows no other options.
+    fn refuse_unknown_options(self, component: &str, request: &Request) -> Result {
+        let entry = self.catalog()?.components.into_iter().find(|entry| entry.name == component);
+        let schema = entry.map(|entry| entry.config).unwrap_or_default();
+        match request.config.keys().find(|option| schema["properties"].get(option).is_none()) {
+            Some(option) if schema["additionalProperties"] == false => {
+                Err(Error::config(option, "there is no such option"))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn extension<E: Extension>(self) -> Option<&'static E> {
