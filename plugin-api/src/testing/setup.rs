@@ -11,11 +11,16 @@ use crate::{Bolt, DEFAULT_STREAM, Input, Period, Result, Spec, Spout, TaskInfo, 
 ///
 /// Unless told otherwise it is the only task, has an empty config, and is in a durable run whose
 /// clock stands at the start of 1970.
-#[derive(Clone)]
 #[must_use]
 pub struct Setup<T> {
     pub(super) recipe: Recipe,
     kind: PhantomData<fn() -> T>,
+}
+
+impl<T> Clone for Setup<T> {
+    fn clone(&self) -> Self {
+        Self { recipe: self.recipe.clone(), kind: PhantomData }
+    }
 }
 
 #[derive(Clone)]
