@@ -11,7 +11,7 @@ mod store;
 
 pub use checkpoint::{Checkpoint, Letter, Recovered, Staged, TaskChanges};
 pub use files::directory;
-pub use letters::DeadLetters;
+pub use letters::{DeadLetters, Filed, Withdrawal};
 pub use share::share_out;
 pub use store::Store;
 

@@ -1,6 +1,7 @@
 //! A dead letter as one line of JSON.
 
-use gale_plugin_api::Timestamp;
+use anyhow::{Context, Result, anyhow};
+use gale_plugin_api::{RowBuf, Timestamp, Value};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
@@ -42,6 +43,18 @@ pub fn render(letter: &Letter) -> String {
         id: format!("{:016x}", random()),
     };
     serde_json::to_string(&line).expect("every key is text")
+}
+
+pub fn parse(line: &[u8]) -> Result<Letter> {
+    let Line { component, reason, tuple, from, stream, task, attempts, .. } =
+        serde_json::from_slice(line)?;
+    let fields: Vec<String> = tuple.keys().cloned().collect();
+    let values = tuple.into_iter().map(|(name, json)| {
+        value::from_json(json, 1).with_context(|| format!("in the field `{name}`"))
+    });
+    let mut row = RowBuf::new(fields.len());
+    row.push(&values.collect::<Result<Vec<Value>>>()?[..]).map_err(|error| anyhow!("{error}"))?;
+    Ok(Letter { component, from, stream, source_task: task, fields, row, reason, attempts })
 }
 
 pub fn id(line: &[u8]) -> Option<String> {

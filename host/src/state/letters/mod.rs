@@ -1,6 +1,7 @@
 //! The file of tuples that were given up on: JSON Lines, shared by every run of a topology.
 
 mod line;
+mod replay;
 mod value;
 
 use std::collections::HashSet;
@@ -14,6 +15,7 @@ use anyhow::{Context, Result};
 use super::{Letter, files};
 
 pub(super) use line::render;
+pub use replay::{Filed, Withdrawal};
 
 /// A file of dead letters. It is created when the first one comes.
 pub struct DeadLetters {

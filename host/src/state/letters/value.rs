@@ -1,6 +1,8 @@
 //! Values as JSON that keeps their types. What JSON lacks is an object with one `$` key.
 
-use gale_plugin_api::{Timestamp, ValueRef};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use gale_plugin_api::{MAX_DEPTH, Timestamp, Value, ValueRef};
 use serde_json::{Map, Value as Json, json};
 
 /// JSON readers limit nesting, so at each multiple of this depth the rest is wrapped as text.
@@ -28,4 +30,34 @@ pub fn to_json(value: ValueRef<'_>, depth: usize) -> Json {
         plain => return json!(plain),
     };
     if depth.is_multiple_of(WRAP_DEPTH) { json!({ "$json": json.to_string() }) } else { json }
+}
+
+pub fn from_json(json: Json, depth: usize) -> Result<Value> {
+    let nested = |json| from_json(json, depth + 1);
+    let entries = |pairs: Vec<(String, Json)>| {
+        let pairs = pairs.into_iter().map(|(name, json)| Ok((name, nested(json)?)));
+        pairs.collect::<Result<_>>().map(Value::Map)
+    };
+    let value = match json {
+        Json::Array(items) => Value::List(items.into_iter().map(nested).collect::<Result<_>>()?),
+        Json::Object(map) if map.len() == 1 && map.keys().all(|key| key.starts_with('$')) => {
+            let (tag, json) = map.into_iter().next().context("an empty object")?;
+            match (tag.as_str(), json) {
+                ("$bytes", Json::String(text)) => Value::Bytes(BASE64_STANDARD.decode(text)?),
+                ("$float", Json::String(text)) => Value::Float(text.parse()?),
+                ("$timestamp", Json::String(text)) => {
+                    Value::Timestamp(text.parse().map_err(|error| anyhow!("{error}"))?)
+                }
+                ("$timestamp", micros) => Value::Timestamp(serde_json::from_value(micros)?),
+                ("$map", pairs) => entries(serde_json::from_value(pairs)?)?,
+                ("$json", Json::String(text)) => from_json(serde_json::from_str(&text)?, depth)?,
+                _ => bail!("`{tag}` does not mark a type, or its value is not text"),
+            }
+        }
+        Json::Object(map) => entries(map.into_iter().collect())?,
+        plain => plain.into(),
+    };
+    let fits = depth <= MAX_DEPTH || value.leaf().is_some();
+    ensure!(fits, "lists and maps may nest at most {MAX_DEPTH} deep");
+    Ok(value)
 }
