@@ -51,6 +51,9 @@ pub struct Recovered {
     pub run_id: u64,
     /// The last transaction saved, if any was.
     pub transaction: Option<u64>,
+    /// The last transaction that an interrupted attempt may have left a trace of. Up to it, each
+    /// is a repeat.
+    pub tried_until: u64,
     /// For each component's name, a snapshot for each of its tasks.
     pub state: HashMap<String, Vec<Vec<u8>>>,
     /// What may not have been published, oldest first.

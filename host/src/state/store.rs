@@ -91,9 +91,7 @@ impl Store {
         let database = self.database.read();
         let Head { run_id, transaction, finished, .. } = Head::read(&database)?;
         let mut recovered = Recovered { run_id, transaction, finished, ..Recovered::default() };
-        if transaction.is_none() {
-            return Ok(recovered);
-        }
+        let Some(transaction) = transaction else { return Ok(recovered) };
         let is_kept = |name: &str| !session.forgotten.contains(name);
         // What unmanaged components made of finite input is gone, so it must be read again.
         let rereads = unmanaged(plan).is_some();
@@ -104,6 +102,9 @@ impl Store {
                 recovered.state.insert(component.name.clone(), shards::load(&reading, component)?);
             }
         }
+        // Bolts may have written the next transaction, and spouts may have planned further ahead.
+        let planned = reading.open_table(PLANS)?.last()?.map_or(0, |(key, _)| key.value().0);
+        recovered.tried_until = planned.max(transaction + 1);
         recovered.staged = staged(&database)?;
         recovered.staged.retain(|staged| is_kept(&staged.component));
         Ok(recovered)
