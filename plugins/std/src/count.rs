@@ -1,0 +1,110 @@
+//! Counts tuples by key.
+
+use gale_plugin_api::prelude::*;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Config {
+    /// The fields to count by. With none, there is one count of all tuples.
+    #[serde(default)]
+    by: Vec<String>,
+    /// When to emit: `"final"` (the default) gives the totals at the end of the input or at a stop,
+    /// `"running"` the new count for each tuple, and a period such as `"10s"` the totals so far that
+    /// often and at the end. Each task emits its totals sorted by key.
+    #[serde(default)]
+    #[schemars(with = "String")]
+    emit: When,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+enum When {
+    #[default]
+    Final,
+    Running,
+    Every(Period),
+}
+
+impl TryFrom<String> for When {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match (text.as_str(), text.parse::<Period>()) {
+            ("final", _) => Ok(Self::Final),
+            ("running", _) => Ok(Self::Running),
+            (_, Ok(period)) if !period.0.is_zero() => Ok(Self::Every(period)),
+            _ => Err(format!(r#"{text:?} is not "final", "running" or a period such as "10s""#)),
+        }
+    }
+}
+
+pub struct Count {
+    counts: Keyed<u64>,
+    when: When,
+    /// With no key, the first task has the one count, which is worth emitting even if it is 0.
+    counts_all: bool,
+}
+
+impl Count {
+    fn emit_totals(&self, out: &mut Output<'_>) {
+        if self.counts_all && self.counts.is_empty() {
+            return out.emit(0);
+        }
+        let mut totals: Vec<_> = self.counts.iter().collect();
+        totals.sort_unstable_by(|a, b| a.0.compare(b.0));
+        totals.into_iter().for_each(|total| out.emit(total));
+    }
+}
+
+impl Bolt for Count {
+    type Config = Config;
+
+    fn declare(Config { by, emit }: &Config, inputs: &Inputs) -> Result<Spec> {
+        inputs.require("by", by)?;
+        if by.iter().any(|field| field == "count") {
+            return Err(Error::config("by", "`count` is the name of the result; rename the field"));
+        }
+        let spec = Spec::emits(by.iter().map(String::as_str).chain(["count"]))
+            .keyed_by(by)
+            .managed()
+            .state_shape(format!("counts by {by:?}"));
+        Ok(if let When::Every(period) = emit { spec.tick(period.0) } else { spec })
+    }
+
+    fn prepare(config: Config, context: &mut Context<'_>) -> Result<Self> {
+        Ok(Self {
+            counts: context.keyed_state("counts")?,
+            when: config.emit,
+            counts_all: config.by.is_empty() && context.task_index == 0,
+        })
+    }
+
+    #[inline(always)]
+    fn execute(&mut self, tuple: Tuple<'_>, out: &mut Output<'_>) -> Result {
+        let count = self.counts.entry(tuple.key());
+        *count += 1;
+        if matches!(self.when, When::Running) {
+            out.emit((tuple.key(), *count));
+        }
+        Ok(())
+    }
+
+    fn tick(&mut self, out: &mut Output<'_>) -> Result {
+        if matches!(self.when, When::Every(_)) {
+            self.emit_totals(out);
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, _: End, out: &mut Output<'_>) -> Result {
+        if self.when != When::Running {
+            self.emit_totals(out);
+        }
+        Ok(())
+    }
+
+    fn state(&mut self) -> Vec<&mut dyn State> {
+        vec![&mut self.counts]
+    }
+}
