@@ -1,0 +1,1 @@
+"""The benchmark suite: `jobs` says what is measured, and `runner` how."""
