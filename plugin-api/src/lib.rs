@@ -45,7 +45,7 @@ pub mod testing;
 pub use component::*;
 pub use data::{
     Emit, Key, KeyMap, KeyRef, List, MAX_DEPTH, MAX_TUPLE_BYTES, Map, Period, Row, RowBuf, Rows,
-    Sink, Timestamp, Value, ValueRef, Words, words,
+    Sink, Timestamp, Value, ValueRef, Words, pack, unpack, words,
 };
 pub use declare::{
     DEFAULT_STREAM, Delivery, EventTimeSpec, Guarantee, Input, Inputs, Memory, Source, Spec,

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use gale_plugin_api::{Input, Spec};
+use gale_plugin_api::{Input, Memory, Spec};
 
 use crate::loader::Library;
 
@@ -75,6 +75,19 @@ impl Component {
     /// Whether it is a spout.
     pub fn is_spout(&self) -> bool {
         self.edges.is_empty()
+    }
+
+    /// Whether it is a bolt that builds results from many tuples, such as counts. A sink with no key
+    /// only keeps track of its own writes.
+    pub fn gathers_results(&self) -> bool {
+        let by_fields = |edge: &Edge| matches!(edge.grouping, Grouping::Fields(_));
+        let keyed =
+            self.spec.key.iter().any(|key| !key.is_empty()) || self.edges.iter().any(by_fields);
+        match self.spec.memory {
+            Memory::Stateless => false,
+            Memory::Managed => keyed || !(self.is_spout() || self.spec.streams.is_empty()),
+            Memory::Unmanaged => keyed || !self.spec.key.is_empty(),
+        }
     }
 
     /// The positions, within the declared key, of the fields whose hash decides a key's task. The

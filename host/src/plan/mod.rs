@@ -44,6 +44,16 @@ impl Plan {
         edges.filter(move |(_, edge)| edge.from == component)
     }
 
+    /// The first bolt downstream of the component at this index that gathers results in its memory.
+    fn state_fed_by(&self, component: usize) -> Option<&Component> {
+        let mut fed = vec![false; self.components.len()];
+        fed[component] = true;
+        self.components.iter().enumerate().skip(component + 1).find_map(|(at, bolt)| {
+            fed[at] = bolt.edges.iter().any(|edge| fed[edge.from]);
+            (fed[at] && bolt.gathers_results()).then_some(bolt)
+        })
+    }
+
     /// What the task with this index, of the component at this index, is told when it opens.
     pub fn task_info(&self, component: usize, index: usize, run_id: u64) -> TaskInfo {
         let own = &self.components[component];
@@ -78,6 +88,8 @@ impl Plan {
         info.guarantee = self.guarantee;
         info.message_timeout = Period(self.settings.message_timeout);
         info.tick = own.tick.map(Period);
+        info.max_attempts = self.settings.max_attempts;
+        info.feeds_state = self.state_fed_by(component).map(|bolt| bolt.name.clone());
         info.run_id = run_id;
         info.durable = self.durable;
         info

@@ -19,6 +19,25 @@ pub struct List<'a>(pub(crate) &'a [u8]);
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Map<'a>(pub(crate) &'a [u8]);
 
+/// Appends values to `out` with their types, in a form that later releases can read. It suits what a
+/// committer [stages](crate::Bolt::stage).
+///
+/// ```
+/// # use gale_plugin_api::{ValueRef, pack, unpack};
+/// let mut staged = Vec::new();
+/// pack(("fox", 3), &mut staged);
+/// assert!(unpack(&staged).eq([ValueRef::Text("fox"), ValueRef::Int(3)]));
+/// ```
+#[inline]
+pub fn pack(values: impl super::Emit, out: &mut Vec<u8>) {
+    values.emit_into(&mut Encoder(out));
+}
+
+/// The values that were [packed](pack) into these bytes.
+pub fn unpack(packed: &[u8]) -> List<'_> {
+    List(packed)
+}
+
 impl List<'_> {
     pub(crate) fn check(mut self, depth: usize) -> Result<(), &'static str> {
         if depth > MAX_DEPTH {

@@ -12,7 +12,7 @@ mod words;
 
 pub use emit::{Emit, Sink};
 pub(crate) use emit::{Long, ShortText};
-pub use encoding::{List, Map};
+pub use encoding::{List, Map, pack, unpack};
 pub use key_map::{Key, KeyMap, KeyRef};
 pub use rows::{Row, RowBuf, Rows};
 pub use time::{Period, Timestamp};

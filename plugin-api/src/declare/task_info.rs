@@ -41,6 +41,11 @@ pub struct TaskInfo {
     pub message_timeout: Period,
     /// A bolt's tick period, if it has one.
     pub tick: Option<Period>,
+    /// How often a tuple is tried before it goes to dead letters.
+    pub max_attempts: u32,
+    /// A bolt downstream whose results would be wrong if another host took over part of this
+    /// component's output. A spout that can share its input among hosts must then keep its part.
+    pub feeds_state: Option<String>,
     /// Names the run. A resumed run keeps it and a fresh one draws another.
     pub run_id: u64,
     /// Whether checkpoints are kept, so that the run can resume.
