@@ -1,5 +1,8 @@
 //! Gale's host: loads plugins, checks a topology and runs it.
 
+pub mod cli;
 pub mod loader;
+pub mod logging;
 pub mod plan;
 pub mod state;
+pub mod topology;

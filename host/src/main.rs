@@ -1,3 +1,5 @@
 //! The `host` program.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    gale_host::cli::main()
+}

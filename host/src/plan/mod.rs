@@ -1,6 +1,7 @@
 //! A checked topology: all that the runtime needs, with every name resolved.
 
 mod component;
+pub mod guarantee;
 mod settings;
 
 use gale_plugin_api::hosting::{ComponentTasks, StreamInfo, Subscriber};
