@@ -28,8 +28,8 @@
 //! # fn main() {}
 //! ```
 //!
-//! Start at [`Spout`] and [`Bolt`]. Log with the `log` crate: records reach the host, tagged with
-//! the component and task.
+//! Start at [`Spout`] and [`Bolt`], and test them with [`testing`]. Log with the `log` crate: records
+//! reach the host, tagged with the component and task.
 
 pub mod abi;
 pub mod batch;
@@ -59,7 +59,8 @@ pub use state::{Keyed, Positions, State, Stored, TaskState};
 pub mod prelude {
     pub use crate::{
         Bolt, Context, End, Error, ErrorKind, Field, Held, Inputs, Keyed, Next, NoConfig, Output,
-        Period, Result, Spec, Spout, SpoutOutput, State, Timestamp, Tuple, Value, ValueRef, export,
+        Period, Positions, Result, Source, Spec, Spout, SpoutOutput, State, Timestamp, Tuple,
+        Value, ValueRef, export,
     };
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use gale_plugin_api::prelude::*;
 use gale_plugin_api::testing::*;
-use gale_plugin_api::{Commit, Emitter, EventTime, Positions, Progress, Source, Tracking};
+use gale_plugin_api::{Commit, Emitter, EventTime, Progress, Tracking};
 
 /// Holds numbers until a tick, then emits their sum.
 struct Batcher(Vec<(i64, Held)>);

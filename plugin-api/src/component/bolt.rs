@@ -13,6 +13,35 @@ use crate::{Context, Inputs, Output, Result, Spec, State, Timestamp, Tuple};
 /// From any method but `execute`, [`Error::wait`](crate::Error::wait) repeats the call for as long
 /// as it takes. Another failure repeats it, or its transaction under exactly-once, and ends the run
 /// after `max_attempts`.
+///
+/// ```
+/// # use gale_plugin_api::prelude::*;
+/// /// Adds up a field, and emits the total when the input ends.
+/// struct Sum(i64);
+///
+/// impl Bolt for Sum {
+///     type Config = NoConfig;
+///
+///     fn declare(_: &NoConfig, inputs: &Inputs) -> Result<Spec> {
+///         inputs.expect(["bytes"])?;
+///         Ok(Spec::emits(["total"]))
+///     }
+///
+///     fn prepare(_: NoConfig, _: &mut Context) -> Result<Self> {
+///         Ok(Sum(0))
+///     }
+///
+///     fn execute(&mut self, tuple: Tuple, _: &mut Output) -> Result {
+///         self.0 += tuple.int("bytes")?;
+///         Ok(())
+///     }
+///
+///     fn end(&mut self, _: End, out: &mut Output) -> Result {
+///         out.emit(self.0);
+///         Ok(())
+///     }
+/// }
+/// ```
 #[allow(unused_variables)]
 pub trait Bolt: Sized + Send + 'static {
     /// The bolt's `config` table. Unknown keys are refused, and doc comments become its manual.

@@ -20,6 +20,14 @@ use crate::{
 pub struct NoConfig {}
 
 /// A task's view of its topology. It dereferences to the plain facts in [`TaskInfo`].
+///
+/// ```
+/// # use gale_plugin_api::prelude::*;
+/// fn prepare(context: &mut Context) -> Result<(Field, Option<String>)> {
+///     log::info!("task {} of {}", context.task_index + 1, context.task_count);
+///     Ok((context.field("path")?, context.setting("site")?))
+/// }
+/// ```
 pub struct Context<'a> {
     pub(crate) link: &'a Arc<Link>,
     pub(crate) saved: &'a [u8],

@@ -11,6 +11,18 @@ use crate::{Emit, Error, Result, abi};
 /// An input tuple that a bolt settles later. Dropping it unsettled fails the tuple.
 ///
 /// It times out if it is held for longer than `message_timeout`; settling it then does nothing.
+///
+/// ```
+/// # use gale_plugin_api::prelude::*;
+/// fn execute(waiting: &mut Vec<Held>, out: &mut Output) -> Result {
+///     waiting.push(out.hold());
+///     if waiting.len() == 100 {
+///         out.emit_anchored(waiting.iter(), "a hundred more")?;
+///         waiting.drain(..).for_each(Held::ack);
+///     }
+///     Ok(())
+/// }
+/// ```
 #[must_use = "dropping a held tuple fails it"]
 pub struct Held {
     link: Arc<Link>,
@@ -86,6 +98,13 @@ impl StreamName for &str {
 }
 
 /// How to send one tuple. By default: on the default stream, anchored as a plain emit would be.
+///
+/// ```
+/// # use gale_plugin_api::{Route, Stream, prelude::*};
+/// fn answer(request: &Held, replies: Stream, task: u32, out: &mut Output) -> Result<Vec<u32>> {
+///     out.emit_routed(Route::default().stream(replies).direct(task).anchors([request]), "done")
+/// }
+/// ```
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct Route {
@@ -112,6 +131,19 @@ impl Route {
 }
 
 /// Emits from a bolt's own threads or async tasks. An emit blocks while its receivers are full.
+///
+/// ```
+/// # use gale_plugin_api::{Emitter, prelude::*};
+/// # fn slow_lookup(_: i64) -> &'static str { "" }
+/// fn execute(emitter: Emitter, tuple: Tuple, out: &mut Output) -> Result {
+///     let (id, held) = (tuple.int("id")?, out.hold());
+///     std::thread::spawn(move || {
+///         let emitted = emitter.emit_anchored([&held], (id, slow_lookup(id)));
+///         held.settle(emitted);
+///     });
+///     Ok(())
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Emitter(pub(crate) Arc<Link>);
 
@@ -140,6 +172,22 @@ impl Emitter {
 
 /// Asks the host to call [`Spout::next_tuple`](crate::Spout::next_tuple) or
 /// [`Bolt::woken`](crate::Bolt::woken).
+///
+/// ```
+/// # use gale_plugin_api::prelude::*;
+/// # use std::sync::mpsc::{Receiver, sync_channel};
+/// # fn wait_for_message() -> String { String::new() }
+/// /// The spout empties this channel, then returns `Next::Asleep`.
+/// fn listen(context: &Context) -> Receiver<String> {
+///     let ((sender, messages), waker) = (sync_channel(1024), context.waker());
+///     std::thread::spawn(move || {
+///         while sender.send(wait_for_message()).is_ok() {
+///             waker.wake();
+///         }
+///     });
+///     messages
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Waker(pub(crate) Arc<Link>);
 

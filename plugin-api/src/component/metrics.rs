@@ -3,6 +3,14 @@
 use std::sync::atomic::{AtomicI64, Ordering};
 
 /// A number that only rises, from [`Context::counter`](crate::Context::counter).
+///
+/// ```
+/// # use gale_plugin_api::prelude::*;
+/// # fn prepare(context: &mut Context) {
+/// let misses = context.counter("cache_misses");
+/// misses.add(1);
+/// # }
+/// ```
 #[derive(Debug, Clone, Copy)]
 pub struct Counter(pub(crate) &'static AtomicI64);
 

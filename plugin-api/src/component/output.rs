@@ -18,6 +18,17 @@ pub struct Transaction {
 ///
 /// An emit with the wrong number of fields, or on an undeclared stream, ends the run. One past the
 /// [size](crate::MAX_TUPLE_BYTES) or [nesting](crate::MAX_DEPTH) limit rejects the input.
+///
+/// ```
+/// # use gale_plugin_api::prelude::*;
+/// fn execute(tuple: Tuple, out: &mut Output) -> Result {
+///     match tuple.text("line")?.split_once('=') {
+///         Some((name, value)) => out.emit((name, value, out.now())),
+///         None => out.emit_to("skipped", tuple),
+///     }
+///     Ok(())
+/// }
+/// ```
 pub struct Output<'a> {
     pub(crate) writer: Writer<'a>,
     /// The input row, or `UNANCHORED` outside `execute`.

@@ -10,6 +10,17 @@ use crate::glue::Link;
 ///
 /// Event time waits for every partition that exists, so make one before reading from it, and drop
 /// it when it is finished. A spout that makes none is one partition.
+///
+/// ```
+/// # use gale_plugin_api::{Partition, Progress, prelude::*};
+/// fn read(file: &mut Partition, line: Option<&str>, out: &mut SpoutOutput) {
+///     file.report(if line.is_some() { Progress::Behind } else { Progress::CaughtUp });
+///     if let Some(line) = line {
+///         out.read_from(file);
+///         out.emit(line);
+///     }
+/// }
+/// ```
 pub struct Partition {
     link: Arc<Link>,
     pub(crate) number: u32,

@@ -10,6 +10,36 @@ use crate::{Context, Result, Spec, SpoutOutput, State, Transaction, abi};
 /// A source of tuples. Each task has its own instance, whose methods are called one at a time:
 /// `open`, `activate`, then `next_tuple`, `ack` and `fail` as needed, `deactivate`, the last acks,
 /// and `close`.
+///
+/// ```
+/// # use gale_plugin_api::prelude::*;
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct Countdown {
+///     /// The first number.
+///     from: u32,
+/// }
+///
+/// impl Spout for Countdown {
+///     type Config = Self;
+///
+///     fn declare(_: &Self) -> Result<Spec> {
+///         Ok(Spec::emits(["n"]))
+///     }
+///
+///     fn open(config: Self, _: &mut Context) -> Result<Self> {
+///         Ok(config)
+///     }
+///
+///     fn next_tuple(&mut self, out: &mut SpoutOutput) -> Result<Next> {
+///         if self.from == 0 {
+///             return Ok(Next::Done);
+///         }
+///         out.emit(self.from);
+///         self.from -= 1;
+///         Ok(Next::Ready)
+///     }
+/// }
+/// ```
 #[allow(unused_variables)]
 pub trait Spout: Sized + Send + 'static {
     /// The spout's `config` table. Unknown keys are refused, and doc comments become its manual.

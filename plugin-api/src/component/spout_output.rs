@@ -56,6 +56,18 @@ impl Flow {
 ///
 /// An emit with the wrong number of fields, on an undeclared stream, or past the
 /// [size](crate::MAX_TUPLE_BYTES) or [nesting](crate::MAX_DEPTH) limit ends the run.
+///
+/// ```
+/// # use gale_plugin_api::prelude::*;
+/// fn next_tuple(lines: &mut impl Iterator<Item = String>, out: &mut SpoutOutput) -> Result<Next> {
+///     for line in lines {
+///         if out.emit(line).should_return() {
+///             return Ok(Next::Ready);
+///         }
+///     }
+///     Ok(Next::Done)
+/// }
+/// ```
 pub struct SpoutOutput<'a> {
     pub(crate) writer: Writer<'a>,
     pub(crate) partition: u32,

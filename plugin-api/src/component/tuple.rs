@@ -15,6 +15,17 @@ pub(crate) struct InputView {
 ///
 /// Fields are named by position, by name, or by a [`Field`] that was looked up once. A typed getter
 /// rejects the tuple if the value has another type.
+///
+/// ```
+/// # use gale_plugin_api::prelude::*;
+/// fn execute(status: &Field, request: Tuple, out: &mut Output) -> Result {
+///     let (client, path) = (request.text(0)?, request.text("path")?);
+///     if request.int(status)? >= 500 && !request.get("user")?.is_null() {
+///         out.emit((client, path));
+///     }
+///     Ok(())
+/// }
+/// ```
 #[derive(Clone, Copy)]
 pub struct Tuple<'a> {
     pub(crate) row: Row<'a>,

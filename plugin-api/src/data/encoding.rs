@@ -16,6 +16,14 @@ const MALFORMED: &str = "a list or map is malformed";
 pub struct List<'a>(pub(crate) &'a [u8]);
 
 /// A borrowed map. Iterate it for its names and values, in their written order.
+///
+/// ```
+/// # use gale_plugin_api::prelude::*;
+/// fn city(tuple: Tuple<'_>) -> Result<Option<&str>> {
+///     let ValueRef::Map(address) = tuple.get("address")? else { return Ok(None) };
+///     Ok(address.get("city").and_then(ValueRef::as_text))
+/// }
+/// ```
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Map<'a>(pub(crate) &'a [u8]);
 

@@ -41,6 +41,12 @@ enum Form<S, L> {
 }
 
 /// An owned key, for ordered collections and for state.
+///
+/// ```
+/// # use gale_plugin_api::{Key, prelude::*};
+/// let key = Key::new(("fox", 3));
+/// assert!(key.as_ref().values().eq([ValueRef::Text("fox"), ValueRef::Int(3)]));
+/// ```
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Key(Box<[u8]>);
 

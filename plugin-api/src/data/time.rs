@@ -92,6 +92,11 @@ impl FromStr for Timestamp {
 }
 
 /// A length of time in a config, written as `"250ms"`, `"30s"`, `"5m"` or `"1h 30m"`.
+///
+/// ```
+/// # use gale_plugin_api::prelude::*;
+/// assert_eq!("1h 30m".parse::<Period>().unwrap().0.as_secs(), 5400);
+/// ```
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Period(pub Duration);
 

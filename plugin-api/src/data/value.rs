@@ -10,6 +10,13 @@ use super::{List, Map, Timestamp};
 ///
 /// It serialises as plain JSON would have it, with timestamps as RFC 3339 and bytes as Base64, and
 /// displays the same way, but with text unquoted and null as nothing.
+///
+/// ```
+/// # use gale_plugin_api::prelude::*;
+/// assert_eq!(ValueRef::Int(2).as_float(), Some(2.0));
+/// assert!(ValueRef::Int(2).compare(ValueRef::Float(2.5)).is_lt());
+/// assert_eq!(ValueRef::Bytes(b"hi").to_string(), "aGk=");
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[allow(missing_docs)]
 pub enum ValueRef<'a> {
@@ -25,6 +32,15 @@ pub enum ValueRef<'a> {
 }
 
 /// A value that outlives its tuple. It serialises with its type, so it can be kept in state.
+///
+/// ```
+/// # use gale_plugin_api::prelude::*;
+/// fn execute(tuple: Tuple, out: &mut Output) -> Result {
+///     let tags: Vec<Value> = tuple.text("tags")?.split(',').map(Value::from).collect();
+///     out.emit(Value::List(tags));
+///     Ok(())
+/// }
+/// ```
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub enum Value {

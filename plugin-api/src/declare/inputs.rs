@@ -33,6 +33,15 @@ impl Input {
 }
 
 /// A bolt's subscriptions, in the order in which the topology lists them.
+///
+/// ```
+/// # use gale_plugin_api::prelude::*;
+/// /// The bolt passes on its input's fields, and adds one.
+/// fn declare(inputs: &Inputs) -> Result<Spec> {
+///     inputs.expect(["address"])?;
+///     Ok(Spec::emits(inputs.fields()?.iter().map(String::as_str).chain(["country"])))
+/// }
+/// ```
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Inputs(pub Vec<Input>);
 

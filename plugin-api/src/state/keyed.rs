@@ -12,6 +12,20 @@ use crate::{Emit, Error, Key, KeyMap, KeyRef, Result, Timestamp};
 ///
 /// Every key must begin with the fields that the bolt is keyed by, as `tuple.key()` and
 /// `(tuple.key(), hour)` do. That is how an entry follows its tuples when parallelism changes.
+///
+/// ```
+/// # use gale_plugin_api::prelude::*;
+/// # use std::time::Duration;
+/// fn prepare(context: &mut Context) -> Result<Keyed<u64>> {
+///     Ok(context.keyed_state("visits")?.expire_after(Duration::from_secs(3600)))
+/// }
+///
+/// fn execute(visits: &mut Keyed<u64>, tuple: Tuple, out: &mut Output) {
+///     let count = visits.entry(tuple.key());
+///     *count += 1;
+///     out.emit((tuple.key(), *count));
+/// }
+/// ```
 pub struct Keyed<V> {
     entries: KeyMap<Entry<V>>,
     log: ChangeLog,

@@ -8,6 +8,19 @@ use crate::{Key, KeyMap, Result};
 ///
 /// At `open` each task sees the places of all, so the parts can be shared out anew. After that, only
 /// the task that reads a part may set or remove its place.
+///
+/// ```
+/// # use gale_plugin_api::prelude::*;
+/// fn open(context: &mut Context) -> Result<(Positions<u64>, u64)> {
+///     let mut offsets = context.positions("offsets")?;
+///     let start = offsets.get("events.log").copied().unwrap_or(0);
+///     Ok((offsets, start))
+/// }
+///
+/// fn finish_batch(offsets: &mut Positions<u64>, offset: u64) {
+///     offsets.set("events.log", offset);
+/// }
+/// ```
 pub struct Positions<V> {
     places: Keyed<V>,
     /// The parts that it opened with, and whether this task has since set or removed each.
@@ -51,6 +64,15 @@ impl<V: Stored> Positions<V> {
 }
 
 /// One value for a task, from [`Context::task_state`](crate::Context::task_state).
+///
+/// ```
+/// # use gale_plugin_api::prelude::*;
+/// # fn prepare(context: &mut Context) -> Result {
+/// let mut total = context.task_state("total", |own: &mut u64, other| *own += other)?;
+/// *total.get_mut() += 1;
+/// # Ok(())
+/// # }
+/// ```
 pub struct TaskState<V> {
     values: Keyed<V>,
     index: usize,

@@ -168,10 +168,10 @@ impl TestBolt {
         self.notify(Event::Tick)
     }
 
-    /// Moves the clock on, with a `tick` each time that the declared period passes.
+    /// Moves the clock on, with a `tick` each time that its tick period passes.
     pub fn elapse(&mut self, duration: Duration) -> Result {
         let until = self.now() + duration;
-        if let Some(period) = self.spec().tick.filter(|period| !period.0.is_zero()) {
+        if let Some(period) = self.recipe.info.tick.filter(|period| !period.0.is_zero()) {
             while self.last_tick + period.0 <= until {
                 self.task.set_clock(self.now().max(self.last_tick + period.0));
                 self.tick()?;

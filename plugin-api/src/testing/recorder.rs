@@ -186,7 +186,13 @@ impl Port for Recorder {
     }
 
     fn metric(&self, name: &str, _: bool) -> &'static AtomicI64 {
-        self.record().metrics.entry(name.into()).or_insert_with(|| Box::leak(Box::default()))
+        // They must last for the process. The list keeps leak checkers from taking them for lost.
+        static ALL: Mutex<Vec<&AtomicI64>> = Mutex::new(Vec::new());
+        self.record().metrics.entry(name.into()).or_insert_with(|| {
+            let number = &*Box::leak(Box::default());
+            ALL.lock().unwrap_or_else(PoisonError::into_inner).push(number);
+            number
+        })
     }
 
     fn record_plan(&self, transaction: u64, key: &str, plan: &[u8]) -> Result {

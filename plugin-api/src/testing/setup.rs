@@ -146,6 +146,7 @@ impl Recipe {
             let tasks = 1..info.task_count as u32 + 1;
             info.components.push(ComponentTasks { name: info.component.clone(), tasks });
         }
+        info.tick = info.tick.or(spec.tick);
         info.spec = spec;
         Ok(())
     }
