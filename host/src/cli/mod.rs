@@ -3,6 +3,7 @@
 mod args;
 mod check;
 mod exit;
+mod new;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -27,6 +28,8 @@ struct Cli {
 enum Command {
     /// Checks a topology without opening any component
     Check(check::Args),
+    /// Starts a plugin project, in Rust or C
+    New(new::Args),
     #[command(name = probe::COMMAND, hide = true)]
     Probe { copy: PathBuf, original: PathBuf },
 }
@@ -35,6 +38,7 @@ impl Command {
     fn run(self) -> Outcome {
         match self {
             Self::Check(args) => check::run(args),
+            Self::New(args) => new::run(args),
             Self::Probe { copy, original } => {
                 probe::answer(&copy, &original)?;
                 Ok(Exit::Done)

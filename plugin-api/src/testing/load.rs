@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use abi_stable::library::{RawLibrary, lib_header_from_raw_library};
 
@@ -24,7 +25,9 @@ pub fn load(path: impl AsRef<Path>) -> Result<Plugin> {
 }
 
 fn open(path: &Path) -> Result<Plugin> {
-    let library = Box::leak(Box::new(RawLibrary::load_at(&path.canonicalize()?)?));
+    static LOADED: Mutex<Vec<RawLibrary>> = Mutex::new(Vec::new());
+    let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+    let library = &*loaded.push_mut(RawLibrary::load_at(&path.canonicalize()?)?);
     // SAFETY: the symbols have the types that the ABI gives them, the library is never unloaded, and
     // the table's version and size are checked before any of its functions is called.
     unsafe {
