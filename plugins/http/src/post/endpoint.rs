@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use gale_connector::unreachable;
-use gale_plugin_api::{Error, ErrorKind, Held, Result};
+use gale_plugin_api::{Emitter, Error, ErrorKind, Held, Result, RowBuf};
 use parking_lot::Mutex;
 use ureq::Agent;
 use ureq::http::header::{HeaderMap, RETRY_AFTER};
@@ -22,6 +22,8 @@ const MAX_RESPONSE: u64 = 64 << 10;
 
 pub struct Job {
     pub tuple: Held,
+    /// The tuple's input and values, for a dead letter.
+    pub origin: (usize, RowBuf),
     pub body: Vec<u8>,
     pub key: String,
 }
@@ -67,16 +69,19 @@ impl Endpoint {
     }
 
     /// Retries here rather than through the host, so that every attempt has the same key.
-    pub fn deliver(&self, job: Job) {
+    pub fn deliver(&self, job: Job, emitter: &Emitter) {
         let (mut failures, mut back_off, mut due) = (0, FIRST_BACK_OFF, Instant::now());
         while self.wait_until(due, &job.tuple) {
-            let outcome = self.post(&job).map_err(|error| error.context(self.origin()));
+            let outcome = self.post(&job).map_err(|error| error.context(self.address()));
             let kind = outcome.as_ref().err().map(Error::kind);
             let is_trouble = matches!(kind, Some(ErrorKind::Wait | ErrorKind::Fatal));
             *self.trouble.lock() = outcome.clone().err().filter(|_| is_trouble);
             failures += u32::from(kind == Some(ErrorKind::Fail));
             if !is_trouble && (kind != Some(ErrorKind::Fail) || failures >= self.max_attempts) {
-                return job.tuple.settle(outcome.map_err(Error::reject));
+                // Rejecting the handle itself would roll the topology back, as this bolt has state.
+                let (input, row) = &job.origin;
+                let reject = |reason| emitter.reject(*input, row.rows().row(0), reason);
+                return job.tuple.settle(outcome.or_else(reject));
             }
             due = Instant::now() + back_off.mul_f64(0.5 + fastrand::f64() / 2.0);
             back_off = MAX_BACK_OFF.min(back_off * 2);
@@ -84,7 +89,7 @@ impl Endpoint {
     }
 
     /// The rest of a URL often holds a secret.
-    fn origin(&self) -> String {
+    fn address(&self) -> String {
         let port = self.url.port().map(|port| format!(":{port}")).unwrap_or_default();
         format!("POST to {}{port}", self.url.host().unwrap_or_default())
     }

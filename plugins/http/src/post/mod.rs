@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use crossbeam::channel::{self, Receiver, Sender};
 use gale_connector::Names;
-use gale_plugin_api::Fields;
+use gale_plugin_api::{Fields, RowBuf};
 use gale_plugin_api::prelude::*;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -115,10 +115,11 @@ impl Bolt for Post {
         let ((jobs, queue), (freed, free)) = (channel::unbounded(), channel::unbounded());
         for _ in 0..workers {
             let (endpoint, queue, freed) = (endpoint.clone(), queue.clone(), freed.clone());
+            let emitter = context.emitter();
             freed.send(())?;
             std::thread::Builder::new().name(context.component.clone()).spawn(move || {
                 for job in queue {
-                    endpoint.deliver(job);
+                    endpoint.deliver(job, &emitter);
                     _ = freed.send(());
                 }
             })?;
@@ -143,7 +144,8 @@ impl Bolt for Post {
         }
         let (body, key) =
             (self.body.render(tuple.row()), self.keys.next(tuple.select(&self.identity)));
-        self.jobs.send(Job { tuple: out.hold(), body, key }).map_err(Error::fatal)
+        let origin = (tuple.input(), RowBuf::of(tuple));
+        self.jobs.send(Job { tuple: out.hold(), origin, body, key }).map_err(Error::fatal)
     }
 
     /// The workers settle all by themselves, so this only tells the host why it has to wait.
