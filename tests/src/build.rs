@@ -15,9 +15,10 @@ pub fn host() -> PathBuf {
     build("gale-host").join("host")
 }
 
-/// The library of the plugin crate with this package name.
+/// The library of the plugin crate with this package name. That of `gale-kafka` is `libkafka.so`.
 pub fn plugin(package: &str) -> PathBuf {
-    build(package).join(format!("lib{}.so", package.replace('-', "_")))
+    let name = package.trim_start_matches("gale-").replace('-', "_");
+    build(package).join(format!("lib{name}.so"))
 }
 
 /// Returns the directory that the package's outputs are in.

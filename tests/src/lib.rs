@@ -3,6 +3,8 @@
 mod build;
 mod process;
 mod sandbox;
+pub mod servers;
+pub mod web;
 
 pub use build::{host, plugin, repository};
 pub use process::{Finished, Running, Signal, wait_until};
