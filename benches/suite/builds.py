@@ -23,6 +23,9 @@ class Builds:
         """Built ahead, so that no run spends its time asking cargo whether the plugin is fresh."""
         if self._given_host and self._given_host.with_name(f"lib{name}.so").exists():
             return self._given_host.parent
+        directory = REPOSITORY / "plugins" / name
+        if (directory / "Makefile").exists():
+            return self._once(name, lambda: _make(directory))
         return self._once(name, lambda: _gale_artifact(f"plugins/{name}", "cdylib")).parent
 
     def rust_peer(self, name: str) -> Path:
@@ -53,6 +56,11 @@ def _gale_artifact(crate: str, kind: str) -> Path:
             files = (Path(name) for name in message["filenames"])
             return next(file for file in files if file.suffix != ".rlib")
     raise UnavailableError(f"{crate} builds no {kind}")
+
+
+def _make(directory: Path) -> Path:
+    tools.output_of("make", "--directory", directory)
+    return directory
 
 
 def _rust_peers() -> Path:

@@ -196,6 +196,18 @@ JOBS = [
         texts.bible,
     ),
     Job(
+        "c-bolt",
+        "Word count, with the same splitter in C and in Rust",
+        _BIBLE_60_TIMES,
+        answers.WORD_COUNTS,
+        [
+            Contender("gale-c", Gale("wordcount-starter", plugin="starter-c"), TRACKED),
+            Contender("gale-rust", Gale("wordcount-starter", plugin="starter"), TRACKED),
+        ],
+        [Target("gale-c", ["gale-rust"], 1 / 1.2)],
+        texts.bible,
+    ),
+    Job(
         "memory",
         "Peak memory of the word count, and with ten times the input",
         _BIBLE_60_TIMES,

@@ -20,7 +20,9 @@ static GaleStatus lines_next(GaleCall *call) {
     return GALE_EMIT(call, gale_text(text, strlen(text)));
 }
 
-static bool is_space(uint8_t byte) { return byte == ' ' || (byte >= '\t' && byte <= '\r'); }
+static bool is_space(uint8_t byte) {
+    return byte == ' ' || byte == '\t' || byte == '\n' || byte == '\f' || byte == '\r';
+}
 
 static GaleStatus split_configure(GaleCall *call) { return gale_field(call, "line", call->state); }
 

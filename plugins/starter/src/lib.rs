@@ -7,7 +7,7 @@ use serde::Deserialize;
 export! {
     /// Emits a few lines of text, then ends.
     spout lines: Lines,
-    /// Splits each `line` on white space, and emits each `word`.
+    /// Splits each `line` on ASCII white space, and emits each `word`.
     bolt split: Split,
 }
 
@@ -62,7 +62,7 @@ impl Bolt for Split {
     }
 
     fn execute(&mut self, tuple: Tuple, out: &mut Output) -> Result {
-        for word in tuple.text(&self.line)?.split_whitespace() {
+        for word in tuple.text(&self.line)?.split_ascii_whitespace() {
             out.emit(word);
         }
         Ok(())
