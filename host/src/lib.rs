@@ -4,5 +4,6 @@ pub mod cli;
 pub mod loader;
 pub mod logging;
 pub mod plan;
+pub mod runtime;
 pub mod state;
 pub mod topology;

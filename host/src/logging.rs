@@ -15,6 +15,8 @@ thread_local! {
 /// Whether [`set_level`] has taken over from `RUST_LOG`.
 static LEVEL_IS_SET: AtomicBool = AtomicBool::new(false);
 
+static SHOWS_PROGRESS: AtomicBool = AtomicBool::new(false);
+
 /// Starts the log, at level info unless `RUST_LOG` says otherwise. Call it before any plugin is
 /// initialised, since a linked plugin would install its own logger.
 pub fn init() {
@@ -31,9 +33,17 @@ pub fn set_level(level: LevelFilter) {
     log::set_max_level(level);
 }
 
-/// Tags this thread's records, as `component[index]`, until the next call.
-pub fn set_task(task: Option<Arc<str>>) {
-    TASK.set(task);
+/// Tags this thread's records, as `component[index]`, until the next call. Returns the last tag.
+pub fn set_task(task: Option<Arc<str>>) -> Option<Arc<str>> {
+    TASK.try_with(|tag| tag.replace(task)).ok()?
+}
+
+/// Shows a line of progress on the terminal, or takes it away. The next record replaces it.
+pub fn show_progress(line: Option<String>) {
+    // The cursor goes back to the start, so that whatever is written next covers the line.
+    if SHOWS_PROGRESS.swap(line.is_some(), Ordering::Relaxed) || line.is_some() {
+        _ = write!(std::io::stderr(), "\r\x1b[K{}\r", line.unwrap_or_default());
+    }
 }
 
 /// An env_logger's filter is fixed once it is built, so a second one, with none, does the writing.
@@ -49,6 +59,7 @@ impl Log for Logger {
 
     fn log(&self, record: &Record<'_>) {
         if LEVEL_IS_SET.load(Ordering::Relaxed) || self.filter.matches(record) {
+            show_progress(None);
             self.writer.log(record);
         }
     }

@@ -3,7 +3,9 @@
 mod args;
 mod check;
 mod exit;
+mod foreground;
 mod new;
+mod run;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -26,6 +28,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Runs a topology until its input ends or it is stopped
+    Run(run::Args),
     /// Checks a topology without opening any component
     Check(check::Args),
     /// Starts a plugin project, in Rust or C
@@ -37,6 +41,7 @@ enum Command {
 impl Command {
     fn run(self) -> Outcome {
         match self {
+            Self::Run(args) => run::run(args),
             Self::Check(args) => check::run(args),
             Self::New(args) => new::run(args),
             Self::Probe { copy, original } => {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use gale_plugin_api::{Input, Memory, Spec};
+use gale_plugin_api::{Delivery, Input, Memory, Spec};
 
 use crate::loader::Library;
 
@@ -75,6 +75,16 @@ impl Component {
     /// Whether it is a spout.
     pub fn is_spout(&self) -> bool {
         self.edges.is_empty()
+    }
+
+    /// Whether it writes each transaction to the outside world in `finish_batch`.
+    pub fn writes_transactions_at_once(&self) -> bool {
+        matches!(self.spec.delivery, Delivery::Transactional | Delivery::Opaque)
+    }
+
+    /// Whether it writes to the outside world a transaction at a time.
+    pub fn is_committer(&self) -> bool {
+        self.spec.delivery == Delivery::Committed || self.writes_transactions_at_once()
     }
 
     /// Whether it is a bolt that builds results from many tuples, such as counts. A sink with no key

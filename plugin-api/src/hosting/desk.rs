@@ -151,6 +151,24 @@ impl Desk {
         unsafe { (*self.task.get()).cursor.load(Ordering::Acquire) as usize }
     }
 
+    /// Sets the cursor. Only between calls.
+    pub fn start_at(&self, row: usize) {
+        // SAFETY: an atomic field.
+        unsafe { (*self.task.get()).cursor.store(row as u32, Ordering::Release) };
+    }
+
+    /// The memory that the rows on the desk take.
+    pub fn backlog(&self) -> usize {
+        let size = |(output, stream): (&UnsafeCell<abi::Output>, &StreamSpec)| {
+            // SAFETY: atomic fields.
+            let (rows, arena) = unsafe { (&(*output.get()).rows, &(*output.get()).arena_len) };
+            let row_size = size_of::<Cell>() * stream.fields.len().max(1);
+            rows.load(Ordering::Relaxed) as usize * row_size
+                + arena.load(Ordering::Relaxed) as usize
+        };
+        self.outputs.iter().zip(&self.streams).map(size).sum()
+    }
+
     /// Shows `take` each stream's published rows that are not taken yet. It returns how many of them,
     /// from the front, it took.
     pub fn take(&self, mut take: impl FnMut(Emitted<'_>) -> Result<usize>) -> Result {

@@ -5,11 +5,12 @@ use std::sync::atomic::Ordering;
 
 use super::callbacks::Attachment;
 use super::plugin::required;
+use super::port::Unplugged;
 use super::{Desk, Plugin, Port};
 use crate::abi::extensions::{GroupingExtension, StateExtension};
 use crate::abi::{self, Bytes, Reply, Status};
 use crate::glue::gate::ask;
-use crate::{End, Error, EventTime, Next, Result, Rows, TaskInfo, Timestamp, Transaction};
+use crate::{End, Error, EventTime, Next, Result, Rows, Spec, TaskInfo, Timestamp, Transaction};
 
 /// One task's instance of a component. Dropping it closes it.
 pub struct Instance {
@@ -110,6 +111,13 @@ impl Instance {
         Ok(instance)
     }
 
+    /// Opens a grouping, given the receiving bolt's `info` with only the one input.
+    pub fn open_grouping(plugin: Plugin, name: &str, mut info: TaskInfo) -> Result<Self> {
+        info.spec = Spec::sink();
+        let desk = Arc::new(Desk::new(plugin, &info.spec));
+        Self::open(plugin, name, &info, &[], Timestamp::now(), desk, Arc::new(Unplugged))
+    }
+
     /// Asks a spout for tuples.
     pub fn next_tuples(&mut self) -> Result<Next> {
         let (function, mut next) =
@@ -137,11 +145,9 @@ impl Instance {
         from: usize,
     ) -> Executed {
         let (batch, task) = (self.lend(input, source_task, rows), self.desk().task.get());
+        self.desk().start_at(from);
         // SAFETY: no call is under way.
-        unsafe {
-            (*task).cursor.store(from as u32, Ordering::Release);
-            (*task).wrote_state = 0;
-        }
+        unsafe { (*task).wrote_state = 0 };
         let outcome = required(self.plugin.table.execute, "execute").and_then(|execute| {
             // SAFETY: the instance is open, and the rows outlive the call.
             self.call(|task, reply| unsafe { execute(task, &batch, reply) }).map(drop)

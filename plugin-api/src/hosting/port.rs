@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicI64;
 
-use crate::{Progress, Result, Rows};
+use crate::{Error, Progress, Result, Rows};
 
 /// The safe form of [`abi::Host`](crate::abi::Host) and its extensions, for one task.
 pub trait Port: Send + Sync {
@@ -59,4 +59,52 @@ pub struct Emission<'a> {
     pub id: u64,
     /// Held rows that it descends from.
     pub anchors: &'a [u64],
+}
+
+/// The port of a grouping, which has nothing to emit or settle.
+pub(super) struct Unplugged;
+
+fn only_chooses<T>() -> Result<T> {
+    Err(Error::fatal("a grouping can only choose tasks"))
+}
+
+impl Port for Unplugged {
+    fn spill(&self) {}
+
+    fn emit(&self, _: Emission<'_>) -> Result<Vec<u32>> {
+        only_chooses()
+    }
+
+    fn hold(&self, _: usize) -> u64 {
+        u64::MAX
+    }
+
+    fn settle(&self, _: u64, _: Result) {}
+
+    fn reset_timeout(&self, _: u64) {}
+
+    fn reject(&self, _: usize, _: Rows<'_>, _: &str) -> Result {
+        only_chooses()
+    }
+
+    fn wake(&self) {}
+
+    fn add_partition(&self) -> u32 {
+        1
+    }
+
+    fn report_partition(&self, _: u32, _: Progress) {}
+
+    fn metric(&self, _: &str, _: bool) -> &'static AtomicI64 {
+        static UNREAD: AtomicI64 = AtomicI64::new(0);
+        &UNREAD
+    }
+
+    fn record_plan(&self, _: u64, _: &str, _: &[u8]) -> Result {
+        only_chooses()
+    }
+
+    fn recall_plan(&self, _: u64, _: &str) -> Result<Vec<u8>> {
+        only_chooses()
+    }
 }

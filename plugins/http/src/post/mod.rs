@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use crossbeam::channel::{self, Receiver, Sender};
 use gale_connector::Names;
-use gale_plugin_api::{Fields, RowBuf};
 use gale_plugin_api::prelude::*;
+use gale_plugin_api::{Fields, RowBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use ureq::http::Uri;

@@ -1,0 +1,153 @@
+//! Goes on with another plan: new code, config, wiring or parallelism.
+//!
+//! The topology drains and freezes at a checkpoint. Components that are unchanged stay open; the
+//! others are opened anew with the state of their predecessors.
+
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use gale_plugin_api::Memory;
+
+use super::changes::Changes;
+use super::events::Patience;
+use super::lifecycle::States;
+use super::wiring::{Carried, Wiring};
+use super::{Interrupt, Session, Transactions, Vigil};
+use crate::plan::{Component, Plan};
+use crate::runtime::flow::Then;
+use crate::runtime::shared::Order;
+use crate::state::share_out;
+
+impl Session<'_> {
+    /// The inner error says why the old plan carries on.
+    pub(super) fn reload(
+        &mut self,
+        mut new: Plan,
+        drop_state: bool,
+    ) -> Result<Result<()>, Interrupt> {
+        let old = self.run.plan.clone();
+        let changes = match Changes::between(&old, &mut new, drop_state) {
+            Ok(_) if self.owes_replay() => {
+                return Ok(Err(anyhow!("batches wait to be replayed; activate the topology first")));
+            }
+            Ok(changes) => changes,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        self.paused = true;
+        let spouts = self.wiring.pick(Component::is_spout);
+        let drained = self.demand(&spouts, || Order::Pause).and_then(|_| self.drain());
+        self.paused = false;
+        if let Err(Interrupt::Stalled(reason)) = drained {
+            // What is stuck cannot be waited for, so the spouts are only told to go on.
+            spouts
+                .iter()
+                .filter(|_| self.run.active)
+                .for_each(|spout| self.wiring.ask(spout, Order::Activate));
+            return Ok(Err(anyhow!(reason)));
+        }
+        drained?;
+        let outcome = self.swap(&old, &Arc::new(new), &changes)?;
+        self.set_active(self.run.active)?;
+        Ok(outcome)
+    }
+
+    fn swap(
+        &mut self,
+        old: &Arc<Plan>,
+        new: &Arc<Plan>,
+        changes: &Changes,
+    ) -> Result<Result<()>, Interrupt> {
+        self.checkpoint(Then::Freeze, Patience::Progress)?;
+        let replaced = |it: &Component| !changes.kept.contains(&it.name);
+        let mut saved = States::new();
+        for component in
+            old.components.iter().filter(|it| replaced(it) && it.spec.memory == Memory::Managed)
+        {
+            let tasks = self.wiring.pick(|it| it.name == component.name);
+            saved.insert(component.name.clone(), self.demand(&tasks, || Order::Snapshot)?);
+        }
+        // A spout may hold something that its successor needs, such as a port. Bolts stay open until
+        // their successors are, so that they can carry on if those fail.
+        self.demand(&self.wiring.pick(|it| replaced(it) && it.is_spout()), || Order::Close)?;
+        let outgoing = self.wiring.pick(|it| replaced(it) && !it.is_spout());
+        let (kept, fallback) =
+            (self.carry(|it| !replaced(it)), self.carry(|it| !(replaced(it) && it.is_spout())));
+
+        let inherited = |name: &str| saved.get(name).filter(|_| !changes.dropped.contains(name));
+        if let Err(refusal) = self.rewire(new, &kept, inherited)? {
+            let newcomers = self.wiring.pick(|it| !kept.contains_key(&it.name));
+            _ = self.ask(&newcomers, Patience::Progress, |_| Order::Close)?;
+            self.rewire(old, &fallback, |name| saved.get(name))??;
+            return Ok(Err(refusal));
+        }
+        for member in outgoing {
+            _ = member.task.lock().close().inspect_err(|reason| log::warn!("{reason}"));
+        }
+        if let Some(store) = self.run.services.store.get() {
+            changes.dropped.iter().try_for_each(|name| store.forget(name))?;
+            // From here on, a restart must find the new plan's fingerprints.
+            self.transactions.must_save = true;
+            self.run.services.stir();
+            if self.needs_baseline(replaced) || !changes.dropped.is_empty() {
+                self.checkpoint(Then::More, Patience::Progress)?;
+            }
+        }
+        Ok(Ok(()))
+    }
+
+    fn carry(&self, wanted: impl Fn(&Component) -> bool) -> Carried {
+        let components = self.wiring.members.iter().map(|tasks| (tasks[0].seat.component(), tasks));
+        components
+            .filter(|(it, _)| wanted(it))
+            .map(|(it, tasks)| (it.name.clone(), tasks.clone()))
+            .collect()
+    }
+
+    /// Wires a plan and opens the components that are not carried over.
+    fn rewire<'s>(
+        &mut self,
+        plan: &Arc<Plan>,
+        carried: &Carried,
+        saved: impl Fn(&str) -> Option<&'s Vec<Vec<u8>>>,
+    ) -> Result<Result<()>, Interrupt> {
+        self.wiring.retire();
+        // With its threads gone, none of its tasks could answer an order.
+        self.wiring.members.clear();
+        let (transaction, printed) = (self.transactions.open, self.transactions.printed);
+        let is_new = |it: &Component| !carried.contains_key(&it.name);
+        let share = |component: &Component| {
+            let snapshots: Vec<&[u8]> =
+                saved(&component.name).into_iter().flatten().map(Vec::as_slice).collect();
+            Ok((component.name.clone(), share_out(component, &snapshots)?))
+        };
+        let built = plan
+            .components
+            .iter()
+            .filter(|it| is_new(it))
+            .map(share)
+            .collect::<Result<States>>()
+            .and_then(|states| {
+                Ok((
+                    Wiring::build(
+                        self.run,
+                        plan.clone(),
+                        self.wiring.env.run_id,
+                        transaction,
+                        carried,
+                    )?,
+                    states,
+                ))
+            });
+        let states;
+        (self.wiring, states) = match built {
+            Ok(built) => built,
+            Err(error) => return Ok(Err(error)),
+        };
+        self.run.plan = plan.clone();
+        self.transactions = Transactions::new(transaction, plan.settings.checkpoint_interval);
+        self.transactions.printed = printed;
+        self.vigil = Vigil::new();
+        self.vigil.expect_progress(std::time::Instant::now());
+        Ok(self.open(is_new, states)?.map_err(|reason| anyhow!(reason)))
+    }
+}

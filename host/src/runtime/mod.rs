@@ -1,0 +1,76 @@
+//! Runs a [`Plan`].
+//!
+//! - `flow`: the queues between tasks, their credit, and the markers that travel in them.
+//! - `outlet`: all that leaves a task: routing, tracking, held tuples and dead letters.
+//! - `task`: the state machines of spouts and bolts, and the threads that step them.
+//! - `coordinator`: the one thread that opens, checkpoints, drains, reloads and closes.
+#![forbid(unsafe_code)]
+
+mod backoff;
+mod coordinator;
+mod flow;
+mod handle;
+mod outlet;
+mod poison;
+mod shared;
+mod stats;
+mod task;
+mod trouble;
+
+use std::path::PathBuf;
+
+pub use handle::{Command, Handle, Phase, TaskView, View};
+pub use stats::{Count, Metric, TaskStats, Totals};
+
+use crate::plan::Plan;
+use crate::state::Letter;
+
+/// How to run a plan.
+#[derive(Default)]
+pub struct Options {
+    /// Where the topology keeps its checkpoints and, by default, its dead letters.
+    pub directory: PathBuf,
+    /// Whether to discard the last checkpoint.
+    pub fresh: bool,
+    /// Whether the spouts wait for [`Command::Activate`].
+    pub inactive: bool,
+    /// Dead letters to feed to their bolts, in place of the spouts' input.
+    pub replay: Option<Vec<Letter>>,
+}
+
+/// How a run ended.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Ending {
+    /// The input was over.
+    Finished,
+    /// It was stopped, and a later run starts afresh.
+    Stopped,
+    /// It was stopped, and a later run resumes.
+    Suspended,
+    /// Nobody read its output any more.
+    OutputClosed,
+    /// Its checkpoint could not be used, so nothing ran.
+    Refused(String),
+    /// It could not go on.
+    Failed(String),
+}
+
+/// A topology that is about to run.
+pub struct Runtime(coordinator::Coordinator);
+
+impl Runtime {
+    /// Starts nothing yet.
+    pub fn new(plan: Plan, options: Options) -> Self {
+        Self(coordinator::Coordinator::new(plan, options))
+    }
+
+    /// A way to watch and steer the run from other threads.
+    pub fn handle(&self) -> Handle {
+        self.0.handle()
+    }
+
+    /// Runs to the end. Threads that are stuck in a component are left behind.
+    pub fn run(self) -> Ending {
+        self.0.run()
+    }
+}

@@ -1,0 +1,295 @@
+//! A spout's side of the outlet: its new roots, the callbacks that it is owed, and its markers.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use gale_plugin_api::hosting::Emitted;
+use gale_plugin_api::{Error, Progress, Source, Tracking, abi};
+
+use super::{Fate, Outlet};
+use crate::runtime::backoff::backoff;
+use crate::runtime::flow::{Marker, Partitions, Root};
+use crate::runtime::shared::{Passed, Report};
+use crate::state::Letter;
+
+/// The failed ids whose attempts are remembered. A spout that never replays would grow them for ever.
+const MAX_FAILED_IDS: usize = 1 << 20;
+/// A spout pauses here, well before its ledger is full.
+const MAX_IN_FLIGHT: usize = Root::MAX_SLOTS / 4;
+
+/// Spout tuples that are done.
+#[derive(Default)]
+pub struct Acks {
+    pub count: usize,
+    ids: Vec<u64>,
+}
+
+pub struct SpoutBook {
+    /// The markers that the coordinator has asked for.
+    pub cuts: VecDeque<Marker>,
+    /// The current transaction, and the tuples emitted in it.
+    pub transaction: u64,
+    pub emitted: usize,
+    /// How far the spout is, by what `next_tuple` last said.
+    pub progress: Progress,
+    pub partitions: BTreeMap<u32, Progress>,
+    own_partition: u32,
+    /// Done in the current transaction.
+    pub(super) done: Acks,
+    /// Done in these transactions, which are not committed yet.
+    uncommitted: VecDeque<(u64, Acks)>,
+    acks_due: Vec<u64>,
+    /// By when they are due.
+    fails_due: BTreeMap<Instant, Vec<u64>>,
+    attempts: foldhash::HashMap<u64, u32>,
+    /// Whether it has ever emitted an id, and so cares when its tuples are done.
+    pub has_ids: bool,
+    asked_for_checkpoint: bool,
+}
+
+impl SpoutBook {
+    pub(super) fn new(own_partition: u32) -> Self {
+        Self {
+            cuts: VecDeque::new(),
+            transaction: 0,
+            emitted: 0,
+            progress: Progress::Behind,
+            partitions: BTreeMap::new(),
+            own_partition,
+            done: Acks::default(),
+            uncommitted: VecDeque::new(),
+            acks_due: Vec::new(),
+            fails_due: BTreeMap::new(),
+            attempts: foldhash::HashMap::default(),
+            has_ids: false,
+            asked_for_checkpoint: false,
+        }
+    }
+
+    #[inline]
+    pub(super) fn settle(&mut self, fate: &Fate) {
+        self.done.count += usize::from(!matches!(fate, Fate::Failed));
+        if let Fate::Receipt(id) | Fate::Replay(id) = *fate {
+            self.done.ids.push(id);
+            if !self.attempts.is_empty() {
+                self.attempts.remove(&id);
+            }
+        }
+    }
+
+    pub fn take_acks(&mut self) -> Vec<u64> {
+        std::mem::take(&mut self.acks_due)
+    }
+
+    /// The fails that are due, or all of them. Taking any makes a finished spout unfinished.
+    pub fn take_fails(&mut self, now: Option<Instant>) -> Vec<u64> {
+        let mut ids = Vec::new();
+        while let Some(first) =
+            self.fails_due.first_entry().filter(|first| now.is_none_or(|now| *first.key() <= now))
+        {
+            ids.extend(first.remove());
+            self.progress = Progress::Behind;
+        }
+        ids
+    }
+
+    pub fn next_fail_due(&self) -> Option<Instant> {
+        self.fails_due.keys().next().copied()
+    }
+
+    pub fn is_exhausted(&self) -> bool {
+        self.progress == Progress::Finished && self.fails_due.is_empty()
+    }
+
+    fn unfinished_partitions(&self) -> Vec<(u32, Progress)> {
+        match self.progress {
+            Progress::Finished => Vec::new(),
+            progress if self.partitions.is_empty() => vec![(self.own_partition, progress)],
+            _ => self.partitions.iter().map(|(&number, &progress)| (number, progress)).collect(),
+        }
+    }
+}
+
+fn fate(origin: u32, id: u64) -> Option<Fate> {
+    match Tracking::from_abi(origin, id) {
+        Tracking::Host => Some(Fate::Silent),
+        Tracking::Receipt(id) => Some(Fate::Receipt(id)),
+        Tracking::Replay(id) => Some(Fate::Replay(id)),
+        Tracking::None => None,
+    }
+}
+
+impl Outlet {
+    /// Makes a root for each row, and returns whether they are tracked.
+    pub(super) fn open_roots(&mut self, emitted: Emitted<'_>, count: i32) -> Result<bool, Error> {
+        let Self { seat, spout, ledger, roots, .. } = self;
+        let (rules, own_partition) = (seat.env.rules, spout.own_partition);
+        let partition = |origin: u32| {
+            Some(origin & abi::PARTITION_MASK).filter(|&it| it != 0).unwrap_or(own_partition)
+        };
+        let rows = emitted.origins.iter().copied().zip(emitted.ids.iter().copied());
+        let plain = emitted.origins.iter().fold(0, |bits, origin| bits | origin) & abi::UNTRACKED
+            == abi::TRACKED;
+        spout.emitted += emitted.rows.len();
+        spout.has_ids |= !plain;
+        if rules.tracked {
+            ledger.reserve(emitted.rows.len())?;
+            roots.extend(rows.map(|(origin, id)| match fate(origin, id) {
+                Some(fate) => {
+                    let replays = matches!(fate, Fate::Replay(_));
+                    Root::tracked(
+                        partition(origin),
+                        seat.id,
+                        ledger.open(count, spout.transaction, fate),
+                        replays,
+                    )
+                }
+                None => Root::untracked(partition(origin)),
+            }));
+            return Ok(true);
+        }
+        // Either nothing is promised, or the markers account for every tuple.
+        if plain {
+            spout.done.count += emitted.rows.len();
+        } else {
+            rows.filter_map(|(origin, id)| fate(origin, id)).for_each(|fate| spout.settle(&fate));
+        }
+        if rules.lineage() {
+            roots.extend(emitted.origins.iter().map(|&origin| Root::untracked(partition(origin))));
+        }
+        self.release_acks();
+        Ok(false)
+    }
+
+    /// Makes the tuples that are done due for their acks, or hurries the commit that they wait for.
+    pub(super) fn release_acks(&mut self) {
+        let spout = &mut self.spout;
+        if !self.seat.env.rules.acks_wait_for_commit {
+            self.seat.stats.acked.add(std::mem::take(&mut spout.done.count));
+            spout.acks_due.append(&mut spout.done.ids);
+        } else if !spout.done.ids.is_empty()
+            && !std::mem::replace(&mut spout.asked_for_checkpoint, true)
+        {
+            self.seat
+                .env
+                .report(Report::WantsCheckpoint { transaction: spout.transaction, at_once: false });
+        } else {
+            self.seat.env.services.stir();
+        }
+    }
+
+    pub fn committed(&mut self, transaction: u64) {
+        while let Some((_, acks)) =
+            self.spout.uncommitted.pop_front_if(|(id, _)| *id <= transaction)
+        {
+            self.seat.stats.acked.add(acks.count);
+            self.spout.acks_due.extend(acks.ids);
+        }
+    }
+
+    /// A tuple that the spout replays has failed.
+    pub(super) fn fail_message(&mut self, slot: u32, id: u64, letter: Letter) {
+        let spout = &mut self.spout;
+        if spout.attempts.len() >= MAX_FAILED_IDS {
+            spout.attempts.clear();
+        }
+        let attempts = spout.attempts.entry(id).and_modify(|attempts| *attempts += 1).or_insert(1);
+        if *attempts >= self.seat.env.rules.max_attempts {
+            // The spout must not replay it again, so it is acked, once the letter is on disk.
+            let letter = Letter { attempts: *attempts, ..letter };
+            self.ledger.set_fate(slot, Fate::Receipt(id));
+            self.ledger.pin(slot);
+            return self.bury(letter, Root::tracked(0, self.seat.id, slot, false));
+        }
+        let pause = if *attempts == 1 { Default::default() } else { backoff(*attempts - 1) };
+        spout.fails_due.entry(Instant::now() + pause).or_default().push(id);
+        self.ledger.set_fate(slot, Fate::Failed);
+    }
+
+    /// Fails the ids of rows that come too late to be routed.
+    pub(super) fn refuse(&mut self, emitted: Emitted<'_>) {
+        if self.seat.component().is_spout() {
+            let rows = emitted.origins.iter().zip(emitted.ids);
+            self.fail_all(rows.filter_map(|(&origin, &id)| fate(origin, id)).collect());
+        }
+    }
+
+    /// Fails every id that has no outcome yet, since the spout is about to close.
+    pub fn write_off(&mut self) {
+        self.receive_tallies();
+        let spout = &mut self.spout;
+        let waiting = spout
+            .uncommitted
+            .drain(..)
+            .flat_map(|(_, acks)| acks.ids)
+            .chain(spout.done.ids.drain(..));
+        let fates = waiting.map(Fate::Receipt).chain(self.ledger.drain()).collect();
+        self.fail_all(fates);
+    }
+
+    fn fail_all(&mut self, fates: Vec<Fate>) {
+        let id =
+            |fate| if let Fate::Receipt(id) | Fate::Replay(id) = fate { Some(id) } else { None };
+        let ids: Vec<u64> = fates.into_iter().filter_map(id).collect();
+        if !ids.is_empty() {
+            self.spout.fails_due.entry(Instant::now()).or_default().extend(ids);
+        }
+    }
+
+    /// How many more tuples the spout's own limits allow.
+    pub fn spout_room(&self) -> usize {
+        self.pending_room().min(self.transaction_room())
+    }
+
+    /// A transactional spout sizes its own batches.
+    pub fn transaction_room(&self) -> usize {
+        if self.seat.component().spec.source == Source::Transactional {
+            return usize::MAX;
+        }
+        let env = &self.seat.env;
+        let limit =
+            env.rules.batch_share.min(env.services.transaction_limit.load(Ordering::Relaxed));
+        limit.saturating_sub(self.spout.emitted)
+    }
+
+    fn pending_room(&self) -> usize {
+        let spout = &self.spout;
+        let untold = spout.acks_due.len() + spout.fails_due.values().map(Vec::len).sum::<usize>();
+        let waiting = spout.done.ids.len()
+            + spout.uncommitted.iter().map(|(_, acks)| acks.ids.len()).sum::<usize>();
+        let pending = self.ledger.pending() + untold + waiting;
+        let limit = self.seat.component().max_pending.unwrap_or(usize::MAX);
+        limit.saturating_sub(pending).min(MAX_IN_FLIGHT.saturating_sub(self.ledger.len() + waiting))
+    }
+
+    /// The first transaction that still has a tuple in flight.
+    pub fn oldest_unsettled(&self) -> Option<u64> {
+        self.ledger.oldest_transaction(self.spout.transaction)
+    }
+
+    /// Puts a marker after all that the spout has emitted so far.
+    pub fn cut(&mut self, mut marker: Marker) -> Passed {
+        if self.seat.env.rules.event_time {
+            let unfinished = self.spout.unfinished_partitions();
+            marker.sources.push(Arc::new(Partitions { task: self.seat.id, unfinished }));
+        }
+        self.send_marker(&marker);
+        let mut passed = Passed {
+            task: self.seat.id,
+            marker: marker.number,
+            busy: self.ledger.len() > 0,
+            unfinished: !self.spout.is_exhausted(),
+            ..Passed::default()
+        };
+        if marker.kind.ends_transaction() {
+            passed.letters = self.take_staged_letters();
+            let spout = &mut self.spout;
+            passed.emitted = std::mem::take(&mut spout.emitted);
+            spout.uncommitted.push_back((spout.transaction, std::mem::take(&mut spout.done)));
+            (spout.transaction, spout.asked_for_checkpoint) = (spout.transaction + 1, false);
+        }
+        passed
+    }
+}
