@@ -65,10 +65,18 @@ pub fn obstacles(components: &[Component]) -> Vec<Obstacle> {
     components.iter().enumerate().filter_map(obstacle).collect()
 }
 
+/// A spout that several hosts can share, if no bolt keeps totals. Exactly-once would pin it to one.
+fn free_to_share(components: &[Component]) -> Option<&Component> {
+    let keeps_totals = |it: &Component| {
+        it.is_managed_bolt() && (it.gathers_results() || it.spec.delivery == Delivery::Committed)
+    };
+    components.iter().find(|it| it.spec.shared).filter(|_| !components.iter().any(keeps_totals))
+}
+
 /// The guarantee of a topology that asks for none.
 pub fn default_guarantee(components: &[Component]) -> Guarantee {
-    if components.iter().any(Component::gains_from_checkpoints) && obstacles(components).is_empty()
-    {
+    let gains = components.iter().any(Component::gains_from_checkpoints);
+    if gains && free_to_share(components).is_none() && obstacles(components).is_empty() {
         Guarantee::ExactlyOnce
     } else {
         Guarantee::AtLeastOnce
@@ -100,7 +108,14 @@ impl Plan {
         });
         let why_not_exact = match obstacles(components).into_iter().next() {
             Some(obstacle) => obstacle.reason,
-            None if components.iter().any(Component::gains_from_checkpoints) => ASKED.into(),
+            None if components.iter().any(Component::gains_from_checkpoints) => {
+                free_to_share(components).map_or(ASKED.into(), |spout| {
+                    format!(
+                        "hosts can share `{}`; `guarantee = \"exactly-once\"` pins it",
+                        spout.name
+                    )
+                })
+            }
             None => "its writes cannot be taken back".into(),
         };
         let promise = |index: usize, sink: &Component| match (self.guarantee, forgetful[index]) {

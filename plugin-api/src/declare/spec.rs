@@ -29,6 +29,7 @@ pub struct Spec {
     pub max_parallelism: Option<usize>,
     pub source: Source,
     pub finite_input: Option<String>,
+    pub shared: bool,
     pub delivery: Delivery,
     pub event_time: Option<EventTimeSpec>,
     pub combiner: Option<String>,
@@ -191,6 +192,13 @@ impl Spec {
     /// The spout's input ends. Runs whose `input` differs keep separate checkpoints.
     pub fn finite(self, input: impl Into<String>) -> Self {
         Self { finite_input: Some(input.into()), ..self }
+    }
+
+    /// Other hosts may take over parts of the spout's input, unless it runs under exactly-once or
+    /// [feeds state](crate::TaskInfo::feeds_state). A sink's writes alone then do not make
+    /// exactly-once the default.
+    pub fn shared(self) -> Self {
+        Self { shared: true, ..self }
     }
 
     /// What the bolt promises about its writes.

@@ -28,7 +28,9 @@ impl Session<'_> {
         let old = self.run.plan.clone();
         let changes = match Changes::between(&old, &mut new, drop_state) {
             Ok(_) if self.owes_replay() => {
-                return Ok(Err(anyhow!("batches wait to be replayed; activate the topology first")));
+                return Ok(Err(anyhow!(
+                    "batches wait to be replayed; activate the topology first"
+                )));
             }
             Ok(changes) => changes,
             Err(refusal) => return Ok(Err(refusal)),

@@ -55,6 +55,11 @@ pub enum Format {
 }
 
 impl Config {
+    /// Whether these options leave it to the group to share the partitions out.
+    pub fn is_shared(&self) -> bool {
+        self.group.is_some() && self.share.is_none() && self.follow
+    }
+
     pub fn settings(&self) -> Result<ClientConfig> {
         let own = [
             // The client wants a group's name even if it never joins.

@@ -57,6 +57,7 @@ impl Spout for Read {
         let input = format!("share {share} of the topic {}", config.topic);
         let spec = Spec::emits(["value", "key", "topic", "partition", "offset", "time"]);
         let spec = spec.source(Source::Rewinding).state_shape(&input);
+        let spec = if config.is_shared() { spec.shared() } else { spec };
         Ok(if config.follow { spec } else { spec.finite(input) })
     }
 

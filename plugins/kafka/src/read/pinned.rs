@@ -64,7 +64,7 @@ impl Pinned {
             None if context.guarantee == Guarantee::ExactlyOnce => {
                 "hosts can share it only under `guarantee = \"at-least-once\"`".into()
             }
-            None if config.group.is_some() && config.share.is_none() && config.follow => {
+            None if config.is_shared() => {
                 return Ok(None);
             }
             None => "`share` or `follow = false` pins its partitions".into(),
