@@ -51,6 +51,14 @@ def _tuple_count(given: Input) -> list[str]:
     return [str(given.count)]
 
 
+def _nothing(_: Input) -> list[str]:
+    return []
+
+
+def _lines(given: Input) -> Iterator[str]:
+    return (line.removesuffix("\n") for line in given.lines())
+
+
 def _words(given: Input) -> list[str]:
     return [word for line in given.lines() for word in line.split()]
 
@@ -104,6 +112,8 @@ def _window_row(row: str) -> str:
 
 
 TUPLE_COUNT = Answer(_tuple_count)
+NOTHING = Answer(_nothing)
+LINES = Answer(_lines)
 WORDS = Answer(_words)
 WORD_COUNTS = Answer(_word_counts)
 FIRST_COLUMN_COUNTS = Answer(_first_column_counts)

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from . import answers, records, texts
+from . import answers, records, servers, texts
 from .inputs import Lines
 from .model import Contender, Job, Target
-from .programs import Crossbeam, Flink, Gale, Jq, Mawk, Storm, Timely
+from .programs import Crossbeam, Flink, Gale, Jq, Mawk, Program, Storm, Timely
 
 UNTRACKED = {"GUARANTEE": "at-most-once"}
 TRACKED = {"GUARANTEE": "at-least-once"}
@@ -81,6 +81,23 @@ def _latency(rate: int, targets: Sequence[Target] = ()) -> Job:
             Contender("storm", Storm("latency"), UNTRACKED | load),
         ],
         targets=targets,
+    )
+
+
+def _connector(
+    name: str, count: int, server: servers.Server, tool: Program, *others: Contender
+) -> Job:
+    plugin, _, verb = name.partition("-")
+    gales = [Contender("gale", Gale(name, plugin=plugin)), *others]
+    return Job(
+        name,
+        f"{plugin}.{verb} beside {tool.system}",
+        count,
+        answers.LINES if verb == "read" else answers.NOTHING,
+        [*gales, Contender(tool.system, tool)],
+        [Target(gale.name, [tool.system], 0.8) for gale in gales],
+        records.orders,
+        server=server,
     )
 
 
@@ -229,6 +246,16 @@ JOBS = [
         [Target("gale", [], 50, "first_output_ms")],
         texts.hot_key,
         time_first_output=True,
+    ),
+    _connector("kafka-write", 4_000_000, servers.NewTopic(), servers.Kcat(produces=True)),
+    _connector("kafka-read", 4_000_000, servers.FilledTopic(), servers.Kcat(produces=False)),
+    _connector("redis-write", 2_000_000, servers.NewStream(), servers.RedisPipe()),
+    _connector(
+        "postgres-write",
+        4_000_000,
+        servers.NewTable(),
+        servers.PsqlCopy(),
+        Contender("gale-at-least-once", Gale("postgres-write", plugin="postgres"), TRACKED),
     ),
     _latency(
         1_000,

@@ -7,6 +7,7 @@ from typing import Literal
 from .answers import Answer
 from .inputs import Lines
 from .programs import Program
+from .servers import Server
 
 Metric = Literal["rate", "peak_mb", "first_output_ms", "p50_us", "p99_us"]
 
@@ -52,3 +53,4 @@ class Job:
     lines: Lines | None = None
     table: Lines | None = None
     time_first_output: bool = False
+    server: Server | None = None

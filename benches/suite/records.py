@@ -81,6 +81,16 @@ def wide_rows() -> Iterator[str]:
         yield ",".join(random.choices(pairs, k=16))
 
 
+def orders() -> Iterator[str]:
+    """CSV rows of about 60 bytes: an id, two words, an amount and a time."""
+    random = Random(9)
+    words = [_word(random) for _ in range(10_000)]
+    for number in count():
+        at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(_START_SECONDS + number))
+        customer, item = random.choices(words, k=2)
+        yield f"{number},{customer},{item},{random.randrange(100_000) / 100},{at}"
+
+
 def fat_lines() -> Iterator[str]:
     """Lines of 10 KB."""
     random = Random(8)

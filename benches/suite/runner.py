@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -53,10 +54,13 @@ class Runner:
         print(f"{job.name:<16} {contender.name:<18} {outcome}", file=sys.stderr)
 
     def _measure(self, job: Job, contender: Contender, given: Input) -> list[process.Sample]:
-        with TemporaryDirectory(prefix="scratch-", dir=WORK) as directory:
+        with (
+            TemporaryDirectory(prefix="scratch-", dir=WORK) as directory,
+            job.server.place(given) if job.server else nullcontext({}) as place,
+        ):
             launch = Launch(
                 self.builds,
-                variables={**given.variables(), **contender.variables},
+                variables={**given.variables(), **contender.variables, **place},
                 scratch=Path(directory),
                 runs=self.runs,
                 warm_up_seconds=_WARM_UP_SECONDS * min(1, self.scale),
