@@ -50,8 +50,8 @@ typedef struct GaleComponent {
                                        GaleBytes saved, GaleReply reply) {                         \
         return gale_open_(gale_library_, task, name, info, saved, reply);                          \
     }                                                                                              \
-    __attribute__((flatten)) static GaleStatus gale_execute_entry_(                                \
-        GaleTask *task, const GaleBatch *batch, GaleReply reply) {                                 \
+    static GaleStatus gale_execute_entry_(GaleTask *task, const GaleBatch *batch,                  \
+                                          GaleReply reply) {                                       \
         return gale_execute_(gale_library_, task, batch, reply);                                   \
     }                                                                                              \
     __attribute__((visibility("default"))) const GalePlugin *gale_plugin(void) {                   \

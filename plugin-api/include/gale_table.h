@@ -140,7 +140,7 @@ GALE_INLINE GaleStatus gale_execute_rows_(GaleStatus (*execute)(GaleCall *), Gal
     return GALE_OK;
 }
 
-// Unrolled over a constant array, this gives each bolt a loop of its own, with `execute` inlined.
+// Unrolled over a constant array, this gives each bolt a loop of its own, with a direct call.
 GALE_INLINE GaleStatus
 gale_execute_(GaleLibrary_ library, GaleTask *task, const GaleBatch *batch, GaleReply reply) {
     GaleCall call = gale_call(task, reply);

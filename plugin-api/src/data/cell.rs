@@ -154,6 +154,29 @@ impl Cell {
         }
     }
 
+    /// A quick test that passes well-formed scalars, short bytes and short ASCII. Others need `check`.
+    #[inline]
+    pub(crate) fn is_plainly_well_formed(&self) -> bool {
+        /// For each tag, the bits that such a cell does not have.
+        static FORBIDDEN: [u128; 256] = {
+            let (mut forbidden, mut tag) = ([0; 256], 0);
+            while tag < 256 {
+                let payload = (1 << (8 * (tag & MAX_INLINE))) - 1;
+                let tag_bits = (tag as u128) << 120;
+                forbidden[tag] = !match (tag as u8, tag as u8 & 0xf0) {
+                    (TAG_BOOL, _) => tag_bits | 1,
+                    (TAG_INT | TAG_FLOAT | TAG_TIMESTAMP, _) => tag_bits | u64::MAX as u128,
+                    (_, TAG_INLINE_TEXT) => tag_bits | payload & u128::from_le_bytes([0x7f; 16]),
+                    (_, TAG_INLINE_BYTES) => tag_bits | payload,
+                    _ => 0,
+                };
+                tag += 1;
+            }
+            forbidden
+        };
+        u128::from_le_bytes(*self.raw()) & FORBIDDEN[usize::from(self.raw()[15])] == 0
+    }
+
     /// Says what is wrong with a cell from code that cannot be trusted to build one.
     #[inline]
     pub(crate) fn check(&self, arena: &[u8]) -> Result<(), &'static str> {
@@ -200,6 +223,18 @@ mod tests {
             assert_eq!(cell.text(&[]).map(str::as_bytes), Some(&window[..len]));
             assert_eq!(cell.check(&[]), Ok(()));
         }
+    }
+
+    #[test]
+    fn the_quick_test_passes_nothing_that_the_full_check_refuses() {
+        for tag in 0..=u8::MAX {
+            for bits in (0..120).map(|bit| 1_u128 << bit).chain([0]) {
+                let cell =
+                    Cell { low: bits as u64, high: (bits >> 64) as u64 | u64::from(tag) << 56 };
+                assert!(!cell.is_plainly_well_formed() || cell.check(&[]).is_ok(), "{cell:?}");
+            }
+        }
+        assert!(Cell::inline(TAG_INLINE_TEXT, b"fifteen letters").is_plainly_well_formed());
     }
 
     #[test]

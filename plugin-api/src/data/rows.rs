@@ -73,12 +73,9 @@ impl<'a> Rows<'a> {
     }
 
     pub(crate) fn check(self) -> Result {
-        match self
-            .cells
-            .iter()
-            .enumerate()
-            .find_map(|(at, cell)| Some((at, cell.check(self.arena).err()?)))
-        {
+        let mut doubtful =
+            self.cells.iter().enumerate().filter(|it| !it.1.is_plainly_well_formed());
+        match doubtful.find_map(|(at, cell)| Some((at, cell.check(self.arena).err()?))) {
             None => Ok(()),
             Some((at, fault)) => Err(Error::fatal(format_args!(
                 "malformed batch: field {}: {fault}",
