@@ -1,8 +1,8 @@
 //! The checkpoint's file: its tables, its head, and what can go wrong with it.
 
 use std::fs;
-use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use redb::backends::FileBackend;
@@ -51,6 +51,34 @@ impl Head {
     }
 }
 
+/// One bit of redb's header, which no checksum covers, chooses between its last two commits. A note
+/// beside the file shows when that bit has flipped. It may lag, so it need not be synced.
+impl Head {
+    pub fn note_beside(&self, path: &Path) {
+        let note = format!("{:019} {:020}\n", self.run_id, self.transaction.unwrap_or(0));
+        // The commit stands even if the note cannot be written.
+        _ = files::open_private(&note_path(path)).and_then(|mut it| it.write_all(note.as_bytes()));
+    }
+
+    pub fn check_against_note(&self, path: &Path) -> Result<()> {
+        let note = fs::read_to_string(note_path(path)).unwrap_or_default();
+        let noted = note.strip_prefix(&format!("{:019} ", self.run_id));
+        let noted = noted.and_then(|id| id.trim().parse().ok()).unwrap_or(0);
+        ensure!(self.transaction.unwrap_or(0) >= noted, "it has lost transaction {noted}");
+        Ok(())
+    }
+}
+
+fn note_path(path: &Path) -> PathBuf {
+    path.with_extension("last")
+}
+
+/// Removes the checkpoint, if there is one.
+pub fn remove(path: &Path) -> io::Result<()> {
+    files::remove_if_present(&note_path(path))?;
+    files::remove_if_present(path)
+}
+
 #[derive(Debug)]
 struct Newer(u32);
 
@@ -60,8 +88,10 @@ impl std::fmt::Display for Newer {
     }
 }
 
-/// Makes the file under another name first, so that whatever is at `path` was once whole.
+/// Replaces the file. It is made under another name first, so that whatever is at `path` was once whole.
 pub fn create(path: &Path) -> Result<Database> {
+    // First, since the old one may be what fills the disk.
+    remove(path)?;
     let draft = path.with_added_extension("new");
     files::remove_if_present(&draft)?;
     let backend = FileBackend::new(files::open_private(&draft)?);

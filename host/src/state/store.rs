@@ -67,7 +67,7 @@ impl Store {
             Some(database) => database,
             None => {
                 session = Session::default();
-                start(&path).map_err(|error| unwritable(&path, error))?
+                database::create(&path).map_err(|error| unwritable(&path, error))?
             }
         };
         Ok(Self { path, database: database.into(), session: session.into(), _claim: claim })
@@ -115,6 +115,13 @@ impl Store {
         let splits = split(plan, checkpoint)?;
         let mut session = self.session.lock();
         let before = Head::read(&self.database.read()).map_err(|it| unwritable(&self.path, it))?;
+        let head = Head {
+            run_id: before.run_id,
+            transaction: Some(checkpoint.transaction),
+            finished: checkpoint.finished,
+            printed: before.printed || checkpoint.printed,
+            components: fit::fingerprints(plan),
+        };
         let state_bytes = self.write(|transaction| {
             let is_kept = |name: &str| {
                 !session.forgotten.contains(name)
@@ -128,16 +135,10 @@ impl Store {
             };
             transaction.open_table(PLANS)?.retain(is_open)?;
             save_output(transaction, checkpoint)?;
-            let head = Head {
-                run_id: before.run_id,
-                transaction: Some(checkpoint.transaction),
-                finished: checkpoint.finished,
-                printed: before.printed || checkpoint.printed,
-                components: fit::fingerprints(plan),
-            };
             head.write(transaction)?;
             shards.compact()
         })?;
+        head.note_beside(&self.path);
         session.forgotten.clear();
         self.publish(&session, DeadLetters::append_lines)?;
         self.shrink(&mut session, state_bytes)
@@ -180,7 +181,7 @@ impl Store {
 
     /// Removes the checkpoint of a run that has finished.
     pub fn clear(&self) -> Result<()> {
-        let removed = files::remove_if_present(&self.path);
+        let removed = database::remove(&self.path);
         (removed.and_then(|()| files::sync_name(&self.path)))
             .with_context(|| format!("cannot remove the checkpoint {}", self.path.display()))
     }
@@ -216,17 +217,13 @@ impl Store {
     }
 }
 
-fn start(path: &Path) -> Result<Database> {
-    // First, since the old one may be what fills the disk.
-    files::remove_if_present(path)?;
-    database::create(path)
-}
-
 /// Opens a checkpoint that the plan can go on from, or none if it has to start over.
 fn resume(path: &Path, plan: &Plan, forgotten: &mut HashSet<String>) -> Result<Option<Database>> {
     let read = || {
         let database = database::open(path)?;
-        Ok((Head::read(&database)?, staged(&database)?, database))
+        let head = Head::read(&database)?;
+        head.check_against_note(path)?;
+        Ok((head, staged(&database)?, database))
     };
     let (head, staged, database) = read().map_err(|error| unreadable(path, error))?;
     if plan.is_finite() && head.printed {
