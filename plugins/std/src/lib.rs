@@ -3,7 +3,9 @@
 mod count;
 mod discard;
 mod file;
+pub mod multilang;
 mod sequence;
+mod shell;
 mod source_field;
 mod split;
 mod write;
@@ -23,4 +25,8 @@ gale_plugin_api::export! {
     bolt write: write::Write,
     /// Drops every tuple.
     bolt discard: discard::Discard,
+    /// Runs a spout written for Storm's multilang protocol, one process for each task.
+    spout shell_spout: shell::ShellSpout,
+    /// Runs a bolt written for Storm's multilang protocol, one process for each task.
+    bolt shell_bolt: shell::ShellBolt,
 }
