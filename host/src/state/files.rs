@@ -12,6 +12,11 @@ use crate::plan::Plan;
 
 /// The topology's directory, under `state_dir` or else `$XDG_STATE_HOME/gale`. Nothing is created.
 pub fn directory(state_dir: Option<&Path>, plan: &Plan) -> Result<PathBuf> {
+    directory_of(state_dir, &plan.name)
+}
+
+/// As [`directory`], for the topology of this name.
+pub fn directory_of(state_dir: Option<&Path>, topology: &str) -> Result<PathBuf> {
     let root = match state_dir {
         Some(given) => given.to_owned(),
         None => (std::env::var_os("XDG_STATE_HOME").map(PathBuf::from))
@@ -20,7 +25,7 @@ pub fn directory(state_dir: Option<&Path>, plan: &Plan) -> Result<PathBuf> {
             .context("there is no home directory to keep state in; pass --state-dir")?
             .join("gale"),
     };
-    Ok(root.join(safe_name(&plan.name)))
+    Ok(root.join(safe_name(topology)))
 }
 
 /// A plain name stays as it is. Any other gets a digest, so that no two share a directory.

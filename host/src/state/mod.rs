@@ -10,7 +10,7 @@ mod share;
 mod store;
 
 pub use checkpoint::{Checkpoint, Letter, Recovered, Staged, TaskChanges};
-pub use files::directory;
+pub use files::{directory, directory_of};
 pub use letters::{DeadLetters, Filed, Withdrawal};
 pub use share::share_out;
 pub use store::Store;
