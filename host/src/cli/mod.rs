@@ -2,9 +2,14 @@
 
 mod args;
 mod check;
+mod completions;
+mod describe;
 mod exit;
 mod foreground;
+mod graph;
+mod install;
 mod new;
+mod plugins;
 mod run;
 
 use std::io::Write;
@@ -20,7 +25,7 @@ use crate::loader::probe;
 
 /// Runs Storm-style topologies of spouts and bolts, which it loads from plugins.
 #[derive(Parser)]
-#[command(version)]
+#[command(name = "gale", version)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -32,10 +37,22 @@ enum Command {
     Run(run::Args),
     /// Checks a topology without opening any component
     Check(check::Args),
+    /// Prints a topology's graph
+    Graph(graph::Args),
+    /// Lists the plugins that are installed
+    Plugins(plugins::Args),
+    /// Shows a component's manual, options and streams
+    Describe(describe::Args),
     /// Starts a plugin project, in Rust or C
     New(new::Args),
+    /// Puts a plugin in the user's plugin directory
+    Install(install::Args),
+    /// Prints the JSON Schema of topology files, for editors
+    Schema,
+    /// Prints a script that completes this program's arguments
+    Completions(completions::Args),
     #[command(name = probe::COMMAND, hide = true)]
-    Probe { copy: PathBuf, original: PathBuf },
+    Probe { original: PathBuf },
 }
 
 impl Command {
@@ -44,8 +61,14 @@ impl Command {
             Self::Run(args) => run::run(args),
             Self::Check(args) => check::run(args),
             Self::New(args) => new::run(args),
-            Self::Probe { copy, original } => {
-                probe::answer(&copy, &original)?;
+            Self::Graph(args) => graph::run(args),
+            Self::Plugins(args) => plugins::run(args),
+            Self::Describe(args) => describe::run(args),
+            Self::Install(args) => install::run(args),
+            Self::Schema => print(format_args!("{:#}\n", crate::topology::editor_schema())),
+            Self::Completions(args) => completions::run(args),
+            Self::Probe { original } => {
+                probe::answer(&original)?;
                 Ok(Exit::Done)
             }
         }

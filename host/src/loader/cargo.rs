@@ -20,13 +20,15 @@ pub fn build(directory: &Path) -> Result<PathBuf> {
     let directory = directory.canonicalize()?;
     match LastBuild::of(&directory) {
         Some(build) if build.is_current() => Ok(build.library),
-        _ => run_cargo(&directory, None),
+        _ => run_cargo(&directory),
     }
 }
 
-/// The up-to-date release build of this package of the workspace in this directory.
-pub fn build_package(workspace: &Path, package: &str) -> Result<PathBuf> {
-    run_cargo(&workspace.canonicalize()?, Some(package))
+/// The name of the library that the crate in this directory builds, if it is a crate.
+pub fn library_name(directory: &Path) -> Option<String> {
+    let manifest: toml::Table = fs::read_to_string(directory.join(MANIFEST)).ok()?.parse().ok()?;
+    let name = ["lib", "package"].iter().find_map(|table| manifest.get(*table)?.get("name"))?;
+    Some(name.as_str()?.replace('-', "_"))
 }
 
 /// The files that the crate in this directory is built from, as far as is known.
@@ -44,10 +46,7 @@ struct LastBuild {
 
 impl LastBuild {
     fn of(directory: &Path) -> Option<Self> {
-        let manifest: toml::Table =
-            fs::read_to_string(directory.join(MANIFEST)).ok()?.parse().ok()?;
-        let name = ["lib", "package"].iter().find_map(|it| manifest.get(*it)?.get("name"))?;
-        let file = Path::new("release").join(file_name_for(name.as_str()?));
+        let file = Path::new("release").join(file_name_for(&library_name(directory)?));
         let library = match std::env::var_os("CARGO_TARGET_DIR") {
             Some(target) => directory.join(target).join(file),
             None => (directory.ancestors().map(|it| it.join("target").join(&file)))
@@ -77,20 +76,20 @@ fn prerequisites(rule: &str) -> BTreeSet<PathBuf> {
     files.split_whitespace().map(|file| file.replace('\0', " ").into()).collect()
 }
 
-fn run_cargo(directory: &Path, package: Option<&str>) -> Result<PathBuf> {
+fn run_cargo(directory: &Path) -> Result<PathBuf> {
     let start = SystemTime::now();
     let output = Command::new("cargo")
         .args(["build", "--release", "--lib", "--message-format=json-render-diagnostics"])
-        .args(package.map(|package| format!("--package={package}")))
         .current_dir(directory)
         .stdin(Stdio::null())
         .stderr(Stdio::inherit())
         .output()
         .with_context(|| format!("cannot run cargo to build {}", directory.display()))?;
     ensure!(output.status.success(), "cargo could not build {}", directory.display());
-    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
+    let messages = output.stdout.rsplit(|byte| *byte == b'\n');
+    let mut messages = messages.filter_map(|line| serde_json::from_slice::<Value>(line).ok());
     // What was asked for is built after all that it depends on.
-    let artifact = messages.flatten().filter(|it| it["reason"] == "compiler-artifact").last();
+    let artifact = messages.find(|message| message["reason"] == "compiler-artifact");
     let files = artifact.iter().filter_map(|it| it["filenames"].as_array()).flatten();
     let library = files.filter_map(Value::as_str).find(|file| file.ends_with(".so"));
     let library = PathBuf::from(library.with_context(|| {

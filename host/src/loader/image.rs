@@ -22,8 +22,8 @@ pub(super) struct Image {
     pub copy: PathBuf,
     /// The SHA-256 of its contents, in hex.
     pub hash: String,
+    pub file: File,
     linking: Linking,
-    _file: File,
 }
 
 impl Image {
@@ -41,8 +41,8 @@ impl Image {
             original: std::path::absolute(original)?,
             copy: fs::canonicalize("/proc/self/fd")?.join(file.as_raw_fd().to_string()),
             hash: Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect(),
+            file,
             linking,
-            _file: file,
         })
     }
 

@@ -2,9 +2,11 @@
 //! which is what every `unsafe` block here rests on.
 #![allow(unsafe_code)]
 
+use std::collections::BTreeSet;
 use std::error::Error;
 use std::ffi::CStr;
 use std::path::Path;
+use std::process::Command;
 
 use abi_stable::library::{AbiHeaderRef, LibraryError, RootModule};
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -90,14 +92,28 @@ fn explain(error: &libloading::Error, copy: &Path) -> anyhow::Error {
     let message = error.source().map_or_else(|| error.to_string(), ToString::to_string);
     let message = message.replace(&format!(" (required by {})", copy.display()), "");
     let message = message.trim_start_matches(&format!("{}: ", copy.display()));
-    if let Some((library, _)) = message.split_once(": cannot open shared object file") {
+    if let Some((first, _)) = message.split_once(": cannot open shared object file") {
+        let mut missing = missing_libraries(copy);
+        missing.insert(first.into());
         anyhow!(
-            "it needs the native library {library}, which is not installed; install that, or add \
-             its directory to LD_LIBRARY_PATH"
+            "it needs native libraries that are not installed: {}; install them, or add their \
+             directory to LD_LIBRARY_PATH",
+            Vec::from_iter(missing).join(", ")
         )
     } else if message.contains(": version `") {
         anyhow!("it needs a newer system library ({message}); build it on a system like this one")
     } else {
         anyhow!("the dynamic linker refused it: {message}")
     }
+}
+
+/// The dynamic linker stops at the first one, while `ldd` lists them all.
+fn missing_libraries(library: &Path) -> BTreeSet<String> {
+    let listing = Command::new("ldd").arg(library).output().map(|it| it.stdout).unwrap_or_default();
+    let listing = String::from_utf8_lossy(&listing);
+    listing
+        .lines()
+        .filter_map(|line| line.trim().strip_suffix(" => not found"))
+        .map(Into::into)
+        .collect()
 }

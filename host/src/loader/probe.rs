@@ -4,7 +4,7 @@
 use std::fs::File;
 use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -21,18 +21,23 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// Encloses the child's verdict, which is nothing or an error, amid what the library prints.
 const VERDICT: &str = "\0verdict\0";
 
-/// The child's side.
-pub fn answer(copy: &Path, original: &Path) -> std::io::Result<()> {
-    let error = Loader::open_copy("", copy, original).err();
+/// The child's side. Its standard input is the private copy of `original`.
+pub fn answer(original: &Path) -> std::io::Result<()> {
+    let error = Loader::open_copy("", Path::new("/proc/self/fd/0"), original).err();
     let error = error.map(|error| format!("{error:#}")).unwrap_or_default();
     write!(std::io::stderr(), "{VERDICT}{error}{VERDICT}")
+}
+
+/// Whether `file` would load if it stood at `place`.
+pub fn try_at(file: &Path, place: &Path) -> Result<()> {
+    try_in_child(&Image::read(file, place)?)
 }
 
 pub(super) fn try_in_child(image: &Image) -> Result<()> {
     let mut output = File::from(memfd_create("probe", MemfdFlags::CLOEXEC)?);
     let mut child = Command::new(own_program())
-        .args([Path::new(COMMAND), &image.copy, &image.original])
-        .stdin(Stdio::null())
+        .args([Path::new(COMMAND), &image.original])
+        .stdin(image.file.try_clone()?)
         .stdout(output.try_clone()?)
         .stderr(output.try_clone()?)
         .spawn()

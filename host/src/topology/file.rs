@@ -5,17 +5,42 @@ use std::path::PathBuf;
 
 use gale_plugin_api::{Guarantee, Period};
 use indexmap::IndexMap;
-use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
+use schemars::transform::{RecursiveTransform, Transform};
+use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
+use super::schema;
 use crate::plan;
 
 /// The JSON Schema of a topology file whose variables are replaced.
-pub fn json_schema() -> Value {
+pub(super) fn json_schema() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
     settings.into_generator().into_root_schema_for::<Topology>().to_value()
+}
+
+/// The JSON Schema of a topology file as it is written, for editors.
+pub fn editor_schema() -> Value {
+    let mut schema = json_schema();
+    let root = <&mut Schema>::try_from(&mut schema).expect("a schema is an object");
+    RecursiveTransform(allow_variable).transform(root);
+    schema
+}
+
+/// Lets a variable stand where the schema wants a number, a bool or one of a few words.
+fn allow_variable(schema: &mut Schema) {
+    let view = schema::Schema::new(schema.as_value());
+    let is_scalar = view.types().iter().any(|kind| ["integer", "boolean"].contains(kind));
+    let has_choices = view.branches().iter().any(|branch| !branch.constants().is_empty());
+    let pattern = Value::from(r"^\$\{.+\}$");
+    if is_scalar {
+        let types: Value = view.types().into_iter().chain(["string"]).collect();
+        schema.insert("type".into(), types);
+        schema.insert("pattern".into(), pattern);
+    } else if has_choices && let Some(Value::Array(choices)) = schema.get_mut("oneOf") {
+        choices.push(json!({ "type": "string", "pattern": pattern }));
+    }
 }
 
 /// A Gale topology: spouts and bolts, and the streams between them.

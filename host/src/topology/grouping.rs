@@ -77,7 +77,9 @@ impl Stated {
             (Self::Nothing | Self::Stock("fields", None), Some(key)) => ("fields".into(), key),
             (Self::Nothing, None) => ("shuffle".into(), self.fields()),
             (Self::Stock("fields", None), None) | (Self::Wrong, _) => return None,
-            (Self::Stock("partial_key", None), _) => ("partial_key".into(), input.fields.get(..1)?),
+            (Self::Stock("partial_key", None), _) => {
+                ("partial_key".into(), input.fields.get(..1).unwrap_or_default())
+            }
             (Self::Stock(name, _), _) => (name.to_string(), self.fields()),
             (Self::Custom(Export { library, entry }, fields), _) => {
                 (format!("{}.{}", library.name, entry.name), fields.as_slice())

@@ -27,7 +27,7 @@ use crate::loader::Loader;
 use crate::plan::{self, Plan};
 use document::Node;
 use draft::Draft;
-pub use file::json_schema;
+pub use file::editor_schema;
 use plugins::Plugins;
 use problems::Report;
 pub use problems::{Problem, Problems};
@@ -77,7 +77,7 @@ pub fn watched_files(source: &Source) -> BTreeSet<PathBuf> {
 
 fn read(source: &Source, report: &mut Report) -> Option<Node> {
     let mut root = document::read(source, report)?;
-    conform::check(&mut root, &json_schema(), "topology", "key", report);
+    conform::check(&mut root, &file::json_schema(), "topology", "key", report);
     Some(root)
 }
 
