@@ -1,11 +1,15 @@
 //! Runs the real `host`, with real plugin files, in a directory of its own.
 
 mod build;
+mod journal;
+mod probe;
 mod process;
 mod sandbox;
 pub mod servers;
 pub mod web;
 
 pub use build::{host, plugin, repository};
+pub use journal::{Entry, Journal};
+pub use probe::Probe;
 pub use process::{Finished, Running, Signal, wait_until};
 pub use sandbox::Sandbox;
