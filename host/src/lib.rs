@@ -6,4 +6,5 @@ pub mod logging;
 pub mod plan;
 pub mod runtime;
 pub mod state;
+pub mod storm;
 pub mod topology;

@@ -11,6 +11,7 @@ mod install;
 mod new;
 mod plugins;
 mod run;
+mod storm;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -51,6 +52,9 @@ enum Command {
     Schema,
     /// Prints a script that completes this program's arguments
     Completions(completions::Args),
+    /// Runs a topology on an Apache Storm cluster
+    #[command(subcommand)]
+    Storm(storm::Command),
     #[command(name = probe::COMMAND, hide = true)]
     Probe { original: PathBuf },
 }
@@ -67,6 +71,7 @@ impl Command {
             Self::Install(args) => install::run(args),
             Self::Schema => print(format_args!("{:#}\n", crate::topology::editor_schema())),
             Self::Completions(args) => completions::run(args),
+            Self::Storm(command) => storm::run(command),
             Self::Probe { original } => {
                 probe::answer(&original)?;
                 Ok(Exit::Done)

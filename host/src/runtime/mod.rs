@@ -6,7 +6,7 @@
 //! - `coordinator`: the one thread that opens, checkpoints, drains, reloads and closes.
 #![forbid(unsafe_code)]
 
-mod backoff;
+pub(crate) mod backoff;
 mod coordinator;
 mod flow;
 mod handle;
