@@ -6,6 +6,7 @@ mod probe;
 mod process;
 mod sandbox;
 pub mod servers;
+pub mod shell;
 pub mod web;
 
 pub use build::{host, plugin, repository};
