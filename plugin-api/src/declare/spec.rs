@@ -31,6 +31,7 @@ pub struct Spec {
     pub finite_input: Option<String>,
     pub shared: bool,
     pub delivery: Delivery,
+    pub buffers_input: bool,
     pub event_time: Option<EventTimeSpec>,
     pub combiner: Option<String>,
 }
@@ -204,6 +205,12 @@ impl Spec {
     /// What the bolt promises about its writes.
     pub fn delivery(self, delivery: Delivery) -> Self {
         Self { delivery, ..self }
+    }
+
+    /// The committer keeps a copy of its input until it is staged. Under exactly-once, the host then
+    /// ends a transaction early rather than let that grow large.
+    pub fn buffers_input(self) -> Self {
+        Self { buffers_input: true, ..self }
     }
 
     /// The host follows the times in these fields, and calls [`Bolt::advance`](crate::Bolt::advance).

@@ -6,7 +6,7 @@ use gale_connector::{Destination, Rejected};
 use gale_plugin_api::prelude::*;
 use gale_plugin_api::{Commit, Emitter, List, RowBuf, pack, unpack};
 
-use crate::ledger::Ledger;
+use crate::ledger::{Identity, Ledger, identity};
 use crate::session::{Session, ensure};
 use crate::write::Config;
 
@@ -21,6 +21,8 @@ pub struct Committer {
     /// The packed list of fields.
     header: Vec<u8>,
     buffer: Vec<u8>,
+    /// The ledger's entries whose rejected rows have been handed to the host.
+    reported: Vec<Identity>,
 }
 
 impl Committer {
@@ -35,6 +37,7 @@ impl Committer {
             width: fields.len(),
             header,
             buffer: Vec::new(),
+            reported: Vec::new(),
         })
     }
 
@@ -47,6 +50,7 @@ impl Committer {
     }
 
     pub fn stage(&mut self) -> Vec<u8> {
+        self.forget_reported();
         std::mem::take(&mut self.buffer)
     }
 
@@ -79,7 +83,17 @@ impl Committer {
                  run the topology as it was once more to publish them",
             )
         })?;
+        self.reported.extend((!rejected.is_empty()).then(|| identity(commit)));
         self.report(packed.unwrap_or_default(), rejected)
+    }
+
+    /// By the next call the host has written those dead letters, so a repeated commit need not
+    /// report them again. A failure here can only cause such a duplicate.
+    pub fn forget_reported(&mut self) {
+        for entry in std::mem::take(&mut self.reported) {
+            let none = RowBuf::new(0);
+            _ = self.session.transact(none.rows(), |it, _| self.ledger.forget_rejected(it, entry));
+        }
     }
 
     /// Sends rows to dead letters. `rejected` is in their order.

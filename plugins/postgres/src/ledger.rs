@@ -76,8 +76,24 @@ impl Ledger {
             .execute(&statement, &[&run, &self.component, &task, &id, &rows, &reasons])
             .map(drop)
     }
+
+    pub fn forget_rejected(
+        &self,
+        transaction: &mut Transaction<'_>,
+        (run, task, id): Identity,
+    ) -> Result<(), Error> {
+        let statement = format!(
+            "UPDATE {} SET rejected_rows = '{{}}', reasons = '{{}}'
+             WHERE run = $1 AND component = $2 AND task = $3 AND transaction = $4",
+            self.name
+        );
+        transaction.execute(&statement, &[&run, &self.component, &task, &id]).map(drop)
+    }
 }
 
-fn identity(commit: Commit<'_>) -> (i64, i64, i64) {
+/// A commit's run, task and transaction.
+pub type Identity = (i64, i64, i64);
+
+pub fn identity(commit: Commit<'_>) -> Identity {
     (commit.run as i64, commit.staged_by.into(), commit.transaction as i64)
 }

@@ -34,7 +34,7 @@ impl Bolt for Write {
     type Config = Config;
 
     fn declare(config: &Config, inputs: &Inputs) -> Result<Spec> {
-        Ok(Relay::<Session>::declare(config, inputs)?.delivery(Delivery::Committed))
+        Ok(Relay::<Session>::declare(config, inputs)?.delivery(Delivery::Committed).buffers_input())
     }
 
     fn prepare(config: Config, context: &mut Context<'_>) -> Result<Self> {
@@ -66,6 +66,13 @@ impl Bolt for Write {
 
     fn stage(&mut self) -> Result<Vec<u8>> {
         Ok(if let Self::AtCheckpoints(committer) = self { committer.stage() } else { Vec::new() })
+    }
+
+    fn cleanup(&mut self) -> Result {
+        if let Self::AtCheckpoints(committer) = self {
+            committer.forget_reported();
+        }
+        Ok(())
     }
 
     fn commit(&mut self, commit: Commit<'_>) -> Result {

@@ -105,7 +105,7 @@ impl BoltTask {
         }
         if self.hand.is_none() && !full {
             self.hand = self.alignment.next_parcel(&station.mailbox).map(|(lane, parcel)| {
-                self.markers.observe(&parcel);
+                self.markers.observe(runner, &parcel);
                 Hand { parcel: parcel.into(), cursor: 0, lane: Some(lane) }
             });
         }

@@ -9,6 +9,9 @@ use crate::runtime::flow::{Marker, MarkerKind, Parcel, Then};
 use crate::runtime::shared::{Halt, Passed, Report};
 use crate::state::Staged;
 
+/// How much input a committer may buffer before its transaction is cut short.
+const MAX_BUFFERED: usize = 16 << 20;
+
 #[derive(Default)]
 pub struct Markers {
     clock: Option<EventClock>,
@@ -18,6 +21,8 @@ pub struct Markers {
     flushed: bool,
     announced: bool,
     has_executed: bool,
+    /// The size of this transaction's input, if the bolt keeps it.
+    buffered: usize,
     ended: bool,
     /// A committer takes no provisional input.
     ignores_input: bool,
@@ -28,9 +33,22 @@ impl Markers {
         Self { clock, uncommitted: transaction, ..Self::default() }
     }
 
-    pub fn observe(&mut self, parcel: &Parcel) {
+    pub fn observe(&mut self, runner: &Runner, parcel: &Parcel) {
         if let Some(clock) = &mut self.clock {
             clock.observe(parcel);
+        }
+        let env = &runner.seat.env;
+        if env.rules.exactly_once
+            && runner.seat.component().spec.buffers_input
+            && self.buffered < MAX_BUFFERED
+        {
+            self.buffered += parcel.rows.size();
+            if self.buffered >= MAX_BUFFERED {
+                env.report(Report::WantsCheckpoint {
+                    transaction: runner.transaction,
+                    at_once: true,
+                });
+            }
         }
     }
 
@@ -147,6 +165,7 @@ impl Markers {
         self.ignores_input =
             runner.seat.component().is_committer() && kind == MarkerKind::Checkpoint(Then::Suspend);
         runner.transaction += 1;
+        self.buffered = 0;
         Ok(())
     }
 
