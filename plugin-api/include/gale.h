@@ -39,7 +39,8 @@ typedef struct GaleComponent {
 // As GALE_PLUGIN, with a function for GalePlugin's `extension`.
 #define GALE_PLUGIN_WITH(version, components, lookup)                                              \
     const GaleHost *gale_host;                                                                     \
-    static const GaleLibrary_ gale_library_ = {components, sizeof components / sizeof *components}; \
+    static const GaleLibrary_ gale_library_ = {components,                                         \
+                                               sizeof components / sizeof *components};            \
     static GaleStatus gale_catalog_entry_(GaleReply reply) {                                       \
         return gale_catalog_(gale_library_, version, reply);                                       \
     }                                                                                              \
@@ -56,9 +57,9 @@ typedef struct GaleComponent {
     }                                                                                              \
     __attribute__((visibility("default"))) const GalePlugin *gale_plugin(void) {                   \
         static const GalePlugin table = {                                                          \
-            GALE_ABI_VERSION, sizeof table, gale_init_, gale_catalog_entry_,                       \
-            gale_declare_entry_, gale_open_entry_, gale_next_, gale_settled_,                      \
-            gale_execute_entry_, gale_notify_, gale_close_, lookup};                               \
+            GALE_ABI_VERSION,    sizeof table,     gale_init_,  gale_catalog_entry_,               \
+            gale_declare_entry_, gale_open_entry_, gale_next_,  gale_settled_,                     \
+            gale_execute_entry_, gale_notify_,     gale_close_, lookup};                           \
         return &table;                                                                             \
     }
 

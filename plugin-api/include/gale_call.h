@@ -25,8 +25,8 @@ extern __attribute__((visibility("hidden"))) const GaleHost *gale_host;
 
 // What each of a component's functions gets. It is valid until that function returns.
 typedef struct GaleCall {
-    void *state;     // The instance's `state_size` bytes, which start as zeros.
-    GaleTask *task;  // Null in `configure`.
+    void *state;    // The instance's `state_size` bytes, which start as zeros.
+    GaleTask *task; // Null in `configure`.
     GaleReply reply;
     GaleBytes json;  // In `configure` and `open`: holds `config` and `inputs`.
     GaleBytes saved; // In `open`: the saved state, for a plugin that offers GaleStateExtension.
@@ -34,7 +34,7 @@ typedef struct GaleCall {
     const GaleCell *row;
     uint32_t origin; // For the next emit, as in GaleOutput.
     uint64_t id;
-    GaleNext next;   // In `next`: when to call again. It starts as GALE_NEXT_READY.
+    GaleNext next; // In `next`: when to call again. It starts as GALE_NEXT_READY.
     bool emitted;
 } GaleCall;
 
@@ -64,13 +64,14 @@ gale_reason_(GaleReply reply, const char *format, ...) {
 }
 
 // Gives the reason for a status, and is that status: `return GALE_ERROR(call, GALE_REJECT, ...)`.
-#define GALE_ERROR(call, status, ...) (gale_reason_((call)->reply, __VA_ARGS__), (GaleStatus)(status))
+#define GALE_ERROR(call, status, ...)                                                              \
+    (gale_reason_((call)->reply, __VA_ARGS__), (GaleStatus)(status))
 
 enum { GALE_LOG_ERROR = 1, GALE_LOG_WARN, GALE_LOG_INFO, GALE_LOG_DEBUG, GALE_LOG_TRACE };
 
 // Logs through the host, from any thread.
-__attribute__((format(printf, 2, 3))) static inline void
-gale_log(uint32_t level, const char *format, ...) {
+__attribute__((format(printf, 2, 3))) static inline void gale_log(uint32_t level,
+                                                                  const char *format, ...) {
     if (level > gale_host->log_level()) return;
     char message[GALE_MESSAGE_BYTES];
     va_list arguments;
@@ -145,14 +146,15 @@ static inline GaleStatus gale_option_bool(const GaleCall *call, const char *name
 }
 
 // Copies the text, with a zero byte after it, into a buffer of `size` bytes.
-static inline GaleStatus
-gale_option_text(const GaleCall *call, const char *name, char *buffer, size_t size) {
+static inline GaleStatus gale_option_text(const GaleCall *call, const char *name, char *buffer,
+                                          size_t size) {
     GaleFound found;
     GALE_TRY(gale_find(call, &found, "/config/%s", name));
     if (found.len == 0) return GALE_OK;
     size_t room = size < sizeof found.text ? size : sizeof found.text - 1;
     if (found.len > room || found.text[0] != '"')
-        return GALE_ERROR(call, GALE_FATAL, "config.%s: expected text of under %zu bytes", name, room);
+        return GALE_ERROR(call, GALE_FATAL, "config.%s: expected text of under %zu bytes", name,
+                          room);
     memcpy(buffer, found.text + 1, found.len);
     return GALE_OK;
 }
@@ -167,7 +169,8 @@ static inline GaleStatus gale_field(const GaleCall *call, const char *name, uint
         for (;; at++) {
             GALE_TRY(gale_find(call, &field, "/inputs/%u/fields/%u", input, at));
             if (field.len == 0)
-                return GALE_ERROR(call, GALE_FATAL, "`%s` emits no field `%s`", source.text + 1, name);
+                return GALE_ERROR(call, GALE_FATAL, "`%s` emits no field `%s`", source.text + 1,
+                                  name);
             if (!strcmp(field.text + 1, name)) break;
         }
         if (input > 0 && at != *position)

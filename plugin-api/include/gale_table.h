@@ -62,8 +62,8 @@ static inline GaleStatus gale_catalog_(GaleLibrary_ library, const char *version
 }
 
 // Makes a configured instance. The caller frees it, whatever the status.
-static inline GaleStatus
-gale_make_(GaleLibrary_ library, GaleBytes name, GaleCall *call, GaleInstance **instance) {
+static inline GaleStatus gale_make_(GaleLibrary_ library, GaleBytes name, GaleCall *call,
+                                    GaleInstance **instance) {
     for (size_t at = 0; at < library.count; at++) {
         const GaleComponent *component = &library.components[at];
         if (!gale_equals(name, component->name)) continue;
@@ -75,11 +75,12 @@ gale_make_(GaleLibrary_ library, GaleBytes name, GaleCall *call, GaleInstance **
         call->state = (*instance)->state;
         return component->configure ? component->configure(call) : GALE_OK;
     }
-    return GALE_ERROR(call, GALE_FATAL, "this plugin has no component `%.*s`", (int)name.len, name.ptr);
+    return GALE_ERROR(call, GALE_FATAL, "this plugin has no component `%.*s`", (int)name.len,
+                      name.ptr);
 }
 
-static inline GaleStatus
-gale_declare_(GaleLibrary_ library, GaleBytes name, GaleBytes request, GaleReply reply) {
+static inline GaleStatus gale_declare_(GaleLibrary_ library, GaleBytes name, GaleBytes request,
+                                       GaleReply reply) {
     GaleCall call = {.reply = reply, .json = request};
     GaleInstance *instance = NULL;
     GaleStatus status = gale_make_(library, name, &call, &instance);
@@ -130,7 +131,8 @@ static inline GaleStatus gale_settled_(GaleTask *task, const uint64_t *ids, size
 }
 
 GALE_INLINE GaleStatus gale_execute_rows_(GaleStatus (*execute)(GaleCall *), GaleCall call) {
-    for (uint32_t row = __atomic_load_n(&call.task->cursor, __ATOMIC_RELAXED); row < call.batch.rows;) {
+    for (uint32_t row = __atomic_load_n(&call.task->cursor, __ATOMIC_RELAXED);
+         row < call.batch.rows;) {
         call.row = call.batch.cells + (size_t)row * call.batch.width;
         call.origin = row;
         GALE_TRY(execute(&call));
@@ -141,8 +143,8 @@ GALE_INLINE GaleStatus gale_execute_rows_(GaleStatus (*execute)(GaleCall *), Gal
 }
 
 // Unrolled over a constant array, this gives each bolt a loop of its own, with a direct call.
-GALE_INLINE GaleStatus
-gale_execute_(GaleLibrary_ library, GaleTask *task, const GaleBatch *batch, GaleReply reply) {
+GALE_INLINE GaleStatus gale_execute_(GaleLibrary_ library, GaleTask *task, const GaleBatch *batch,
+                                     GaleReply reply) {
     GaleCall call = gale_call(task, reply);
     call.batch = *batch;
 #pragma GCC unroll 16
@@ -159,7 +161,8 @@ static inline GaleStatus gale_notify_(GaleTask *task, GaleEvent event, GaleReply
 
 static inline GaleStatus gale_close_(GaleTask *task, GaleReply reply) {
     GaleCall call = gale_call(task, reply);
-    GaleStatus status = gale_component_(task)->close ? gale_component_(task)->close(&call) : GALE_OK;
+    GaleStatus status =
+        gale_component_(task)->close ? gale_component_(task)->close(&call) : GALE_OK;
     free(task->instance);
     return status;
 }

@@ -65,6 +65,8 @@ GALE_INLINE GaleCell gale_pack_(const GaleCall *call, GaleValue value) {
                                      255, 255, 255, 255, 255, 255, 255, 255};
     GaleCell cell = {0, 0}, mask;
     size_t offset = (uintptr_t)value.ptr - (uintptr_t)call->batch.arena.ptr;
+    // Hides where the offset came from, or GCC takes the load for one past the end of the value.
+    __asm__("" : "+r"(offset));
     if (call->batch.arena.len >= sizeof cell && offset <= call->batch.arena.len - sizeof cell) {
         memcpy(&cell, call->batch.arena.ptr + offset, sizeof cell);
         memcpy(&mask, ones + sizeof mask - value.len, sizeof mask);
@@ -85,8 +87,8 @@ GALE_INLINE GaleCell gale_pack_(const GaleCall *call, GaleValue value) {
 enum { GALE_MAX_TUPLE_BYTES = 64 << 20 };
 
 // Writes one cell, and counts in `row_bytes` what it takes in the arena.
-GALE_INLINE GaleStatus
-gale_put_(const GaleCall *call, uint32_t stream, GaleValue value, GaleCell *cell, size_t *row_bytes) {
+GALE_INLINE GaleStatus gale_put_(const GaleCall *call, uint32_t stream, GaleValue value,
+                                 GaleCell *cell, size_t *row_bytes) {
     uint64_t low = (uint64_t)value.integer;
     if (value.tag == GALE_TAG_FLOAT) memcpy(&low, &value.real, sizeof low);
     if (value.tag >= GALE_TAG_TEXT) {
@@ -97,7 +99,8 @@ gale_put_(const GaleCall *call, uint32_t stream, GaleValue value, GaleCell *cell
         GaleOutput *out = &call->task->outputs[stream];
         uint32_t offset = __atomic_load_n(&out->arena_len, __ATOMIC_RELAXED);
         if (value.len > GALE_MAX_TUPLE_BYTES - *row_bytes ||
-            (offset + value.len > out->arena_capacity && gale_host->grow(call->task, stream, value.len)))
+            (offset + value.len > out->arena_capacity &&
+             gale_host->grow(call->task, stream, value.len)))
             return GALE_ERROR(call, GALE_REJECT, "a tuple may take at most 64 MiB");
         if (value.len > 0) memcpy(out->arena + offset, value.ptr, value.len);
         __atomic_store_n(&out->arena_len, offset + (uint32_t)value.len, __ATOMIC_RELEASE);
@@ -109,14 +112,15 @@ gale_put_(const GaleCall *call, uint32_t stream, GaleValue value, GaleCell *cell
 }
 
 // Emits `count` values on the stream with this index in the component's spec.
-GALE_INLINE GaleStatus
-gale_emit(GaleCall *call, uint32_t stream, const GaleValue *values, size_t count) {
+GALE_INLINE GaleStatus gale_emit(GaleCall *call, uint32_t stream, const GaleValue *values,
+                                 size_t count) {
     if (GALE_UNLIKELY(stream >= call->task->output_count))
         return GALE_ERROR(call, GALE_FATAL, "stream number %u is not declared", stream);
     GaleOutput *out = &call->task->outputs[stream];
     if (GALE_UNLIKELY(count != out->width))
-        return GALE_ERROR(call, GALE_FATAL, "emitted %zu fields on stream number %u, which declares %u",
-                          count, stream, out->width);
+        return GALE_ERROR(call, GALE_FATAL,
+                          "emitted %zu fields on stream number %u, which declares %u", count,
+                          stream, out->width);
     uint32_t row = __atomic_load_n(&out->rows, __ATOMIC_RELAXED);
     size_t row_bytes = 0;
 #pragma GCC unroll 8

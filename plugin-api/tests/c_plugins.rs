@@ -124,6 +124,7 @@ fn each_malformed_batch_is_an_error_that_names_its_fault() -> Result {
         ("routed tag", "unknown tag"),
         ("routed null", "its cells or its arena are null"),
         ("routed stream", "stream number 9 is not declared"),
+        ("origin", "malformed batch: no input row 7"),
         ("cursor", "left its cursor at 99"),
         ("status", "unknown status 42"),
     ] {

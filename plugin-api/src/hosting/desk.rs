@@ -26,6 +26,8 @@ pub struct Desk {
     buffers: Mutex<Vec<Buffer>>,
     allowance: AtomicUsize,
     claimed: AtomicBool,
+    /// The size of a bolt's latest batch, which bounds its origins. A spout's have no bound.
+    pub(super) input_rows: AtomicUsize,
     pub(super) streams: Vec<StreamSpec>,
     pub(super) trust: Trust,
 }
@@ -121,6 +123,7 @@ impl Desk {
             buffers: Mutex::new(spec.streams.iter().map(|_| Buffer::default()).collect()),
             allowance: usize::MAX.into(),
             claimed: false.into(),
+            input_rows: usize::MAX.into(),
             streams: spec.streams.clone(),
             trust: plugin.trust,
         }
@@ -193,11 +196,19 @@ impl Desk {
             let emitted = published()
                 .ok_or_else(|| Error::fatal("malformed batch: it does not fit its buffer"))?;
             if self.trust == Trust::Foreign {
-                emitted.rows.check()?;
+                self.check(emitted)?;
             }
             buffer.taken += take(emitted)?.min(emitted.rows.len());
         }
         Ok(())
+    }
+
+    fn check(&self, emitted: Emitted<'_>) -> Result {
+        let highest = emitted.origins.iter().fold(0, |most, row| most.max(row & !abi::UNANCHORED));
+        if highest as usize >= self.input_rows.load(Ordering::Relaxed) {
+            return Err(Error::fatal(format_args!("malformed batch: no input row {highest}")));
+        }
+        emitted.rows.check()
     }
 
     fn lock(&self) -> MutexGuard<'_, Vec<Buffer>> {

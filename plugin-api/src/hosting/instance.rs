@@ -146,6 +146,7 @@ impl Instance {
     ) -> Executed {
         let (batch, task) = (self.lend(input, source_task, rows), self.desk().task.get());
         self.desk().start_at(from);
+        self.desk().input_rows.store(rows.len(), Ordering::Relaxed);
         // SAFETY: no call is under way.
         unsafe { (*task).wrote_state = 0 };
         let outcome = required(self.plugin.table.execute, "execute").and_then(|execute| {

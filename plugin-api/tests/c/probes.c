@@ -83,6 +83,10 @@ static GaleStatus broken(GaleCall *call) {
     ON("routed tag") return route(call, (GaleBatch){.cells = cells, .rows = 1, .width = 1});
     ON("routed null") return route(call, (GaleBatch){.rows = 1, .width = 1});
     ON("routed stream") return route(call, (GaleBatch){.cells = cells + 1, .rows = 1, .width = 1, .input = 9});
+    ON("origin") {
+        call->origin = 7;
+        return GALE_EMIT(call, gale_null());
+    }
     ON("cursor") {
         call->task->cursor = 99;
         return GALE_FAIL;

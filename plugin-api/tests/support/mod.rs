@@ -11,7 +11,7 @@ pub fn c_plugin(source: &str) -> Plugin {
     let library = tempfile::NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let status = Command::new("cc")
         .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")))
-        .args("-std=c11 -O1 -g -Wall -Wextra -Wpedantic -Werror -shared -fPIC -Iinclude".split(' '))
+        .args("-std=c11 -O2 -g -Wall -Wextra -Wpedantic -Werror -shared -fPIC -Iinclude".split(' '))
         .args([source, "-o"])
         .arg(library.path())
         .status();
