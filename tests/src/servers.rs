@@ -1,6 +1,7 @@
 //! The servers that `scripts/servers` starts, reached through their own command-line tools.
 
-use std::io::{Seek, Write};
+use std::io::{Read, Seek, Write};
+use std::net::TcpStream;
 use std::process::{Command, Stdio};
 
 use crate::{Running, repository};
@@ -99,13 +100,19 @@ impl Topic {
         self.kcat(&["-C", "-e", "-o", "beginning", "-f", &format!("{format}\n")], b"")
     }
 
-    /// The offsets in a partition that a new member of the group would read.
-    pub fn uncommitted(&self, group: &str, partition: usize) -> Vec<u64> {
-        let (group, partition) = (format!("group.id={group}"), partition.to_string());
-        let mut arguments = vec!["-C", "-e", "-p", &partition, "-o", "stored", "-f", "%o\n"];
-        for setting in [&group, "enable.auto.commit=false", "auto.offset.reset=earliest"] {
-            arguments.extend(["-X", setting]);
-        }
-        self.kcat(&arguments, b"").iter().map(|offset| offset.parse().unwrap()).collect()
+    /// The group's offset in a partition, or -1. It asks the broker directly, because kcat can only
+    /// find out by consuming, and then commits.
+    pub fn committed(&self, group: &str, partition: i32) -> i64 {
+        let text = |text: &str| [&(text.len() as u16).to_be_bytes(), text.as_bytes()].concat();
+        let (offset_fetch_v1, one) = ([0, 9, 0, 1], 1i32.to_be_bytes());
+        let header = [&offset_fetch_v1[..], &one, &text("test")].concat();
+        let wanted = [&one[..], &text(&self.0), &one, &partition.to_be_bytes()].concat();
+        let request = [header, text(group), wanted.clone()].concat();
+        let mut broker = TcpStream::connect(variable("KAFKA_BROKERS")).unwrap();
+        broker.write_all(&[&(request.len() as u32).to_be_bytes()[..], &request].concat()).unwrap();
+        // The reply has its length, the request's number and what was wanted, and then the offset.
+        let mut reply = vec![0; 8 + wanted.len() + 8];
+        broker.read_exact(&mut reply).unwrap();
+        i64::from_be_bytes(*reply.last_chunk().unwrap())
     }
 }
