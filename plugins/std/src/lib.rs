@@ -2,8 +2,13 @@
 
 mod count;
 mod discard;
+mod expression;
 mod file;
+mod filter;
+mod map;
 pub mod multilang;
+mod parse;
+mod route;
 mod sequence;
 mod shell;
 mod source_field;
@@ -18,6 +23,15 @@ gale_plugin_api::export! {
     spout sequence: sequence::Sequence,
     /// Emits `word` for each part of a text.
     bolt split: split::Split,
+    /// Reads typed fields out of JSON, CSV, logfmt, an access log or a regular expression. What does
+    /// not parse goes to dead letters, with the reason.
+    bolt parse: parse::Parse,
+    /// Passes on the tuples that meet a condition.
+    bolt filter: filter::Filter,
+    /// Sets, adds and drops fields. With no config it passes each tuple on as it is.
+    bolt map: map::Map,
+    /// Sends each tuple to the streams whose conditions it meets.
+    bolt route: route::Route,
     /// Counts tuples by key, and emits the key's fields and `count`.
     bolt count: count::Count,
     /// Writes a line for each tuple, and acks it once it is written. A file has one task, and under

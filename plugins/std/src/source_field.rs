@@ -17,10 +17,14 @@ impl SourceField {
         positions.collect::<Result<_>>().map(Self)
     }
 
+    pub fn position(&self, input: usize) -> usize {
+        self.0[input]
+    }
+
     /// The field's text, or `None` if it is null. Bytes count as text if they are UTF-8.
     #[inline(always)]
     pub fn text<'a>(&self, tuple: Tuple<'a>) -> Result<Option<&'a str>> {
-        let position = self.0[tuple.input()];
+        let position = self.position(tuple.input());
         match tuple.get(position)? {
             ValueRef::Text(text) => Ok(Some(text)),
             ValueRef::Null => Ok(None),
