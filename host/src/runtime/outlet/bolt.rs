@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use gale_plugin_api::hosting::{Desk, Emitted};
+use gale_plugin_api::hosting::{Desk, Emitted, Executed};
 use gale_plugin_api::{Error, ErrorKind, Memory, abi};
 
 use super::{Fate, Outlet};
@@ -31,6 +31,10 @@ pub struct Failure {
     timed_out: bool,
     /// The handle under which it was held.
     handle: Option<u64>,
+}
+
+fn is_replayed(root: Root, error: &Error) -> bool {
+    root.replays() && matches!(error.kind(), ErrorKind::Fail | ErrorKind::Panic)
 }
 
 fn input_row(origin: u32) -> usize {
@@ -65,11 +69,14 @@ impl Outlet {
 
     /// Routes what the call emitted. If it went wrong at a row, returns whether some of that row's
     /// emits are beyond recall; the rest are dropped, since the row will be executed again.
-    pub fn end_execute(&mut self, desk: &Desk, failed_row: Option<usize>) -> bool {
-        // As in Storm, the emits of a tuple that its spout replays stand.
-        let root =
-            |row| self.in_hand.as_ref().map_or(Root::default(), |hand| hand.parcel.root(row));
-        match failed_row.filter(|&row| !root(row).replays()) {
+    pub fn end_execute(&mut self, desk: &Desk, executed: &Executed) -> bool {
+        let failed_row = executed.outcome.is_err().then_some(executed.cursor);
+        // As in Storm, the emits of a tuple that its spout is to replay stand.
+        let root = self.in_hand.as_ref().map(|hand| hand.parcel.root(executed.cursor));
+        let replayed = root
+            .zip(executed.outcome.as_ref().err())
+            .is_some_and(|(root, error)| is_replayed(root, error));
+        match failed_row.filter(|_| !replayed) {
             None => self.collect(desk),
             Some(row) => self
                 .collect_some(desk, |emitted| (emitted_before(emitted, row), emitted.rows.len())),
@@ -276,7 +283,7 @@ impl Outlet {
             return Ok(());
         }
         parcel.attempts += 1;
-        if kind != ErrorKind::Reject && root.replays() {
+        if is_replayed(root, &error) {
             self.tallies.fail(root, self.letter(parcel, &error.to_string()));
             self.tallies.count(&[root], -1);
             self.dirty_since.get_or_insert_with(Instant::now);

@@ -202,10 +202,7 @@ impl BoltTask {
         let executed = runner
             .call_raw(|instance| instance.execute(parcel.input, parcel.source_task, rows, from));
         let cursor = executed.cursor;
-        let escaped = station
-            .outlet
-            .lock()
-            .end_execute(&station.desk, executed.outcome.is_err().then_some(cursor));
+        let escaped = station.outlet.lock().end_execute(&station.desk, &executed);
         if cursor > from {
             self.panics.succeeded();
             runner.recover(&mut self.streak);
