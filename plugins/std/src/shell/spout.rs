@@ -37,8 +37,8 @@ pub struct ShellSpout {
     end_when_idle: Option<Period>,
     /// Tuples in flight, by the number that the host knows them by.
     pending: HashMap<u64, Outgoing>,
-    /// The numbers of failed ids. A replay keeps its number, so that its attempts are counted.
-    failed: HashMap<Json, u64>,
+    /// Tuples that the child is to replay. A replay keeps its number, so its attempts are counted.
+    failed: HashMap<Json, Outgoing>,
     last_number: u64,
     /// Tuples for the next call of `next_tuple`.
     set_aside: VecDeque<Outgoing>,
@@ -101,7 +101,10 @@ impl Spout for ShellSpout {
         }
         let idle = self.last_busy.elapsed();
         Ok(match self.end_when_idle {
-            Some(Period(limit)) if idle >= limit && self.pending.is_empty() => Next::Done,
+            Some(Period(limit)) if idle >= limit && self.pending.is_empty() => {
+                self.take_over_replays();
+                if self.set_aside.is_empty() { Next::Done } else { Next::Ready }
+            }
             _ if idle > 10 * PAUSE => Next::Idle(PAUSE),
             _ => Next::Ready,
         })
@@ -113,8 +116,8 @@ impl Spout for ShellSpout {
     }
 
     fn fail(&mut self, number: u64) -> Result {
-        let Some(tuple) = self.pending.remove(&number) else { return Ok(()) };
-        let Some(id) = tuple.id else {
+        let Some(mut tuple) = self.pending.remove(&number) else { return Ok(()) };
+        let Some(id) = tuple.id.take() else {
             // The child that could have replayed it is gone.
             self.set_aside.push_back(tuple);
             return Ok(());
@@ -122,7 +125,7 @@ impl Spout for ShellSpout {
         if self.failed.len() == MAX_FAILED {
             self.failed.clear();
         }
-        self.failed.insert(id.clone(), number);
+        self.failed.insert(id.clone(), tuple);
         self.command(SpoutInput { command: SpoutCommand::Fail, id })
     }
 
@@ -198,7 +201,7 @@ impl ShellSpout {
         let id = emit.id.take();
         let number = id.as_ref().map(|id| {
             self.last_number += 1;
-            self.failed.remove(id).unwrap_or(self.last_number)
+            self.failed.remove(id).and_then(|tuple| tuple.number).unwrap_or(self.last_number)
         });
         let tuple = Outgoing { route, values, number, id };
         let tasks = match out {
@@ -222,10 +225,15 @@ impl ShellSpout {
         Ok(tasks)
     }
 
+    /// The child will replay nothing more, and what it has left must not be lost.
+    fn take_over_replays(&mut self) {
+        self.set_aside.extend(self.failed.drain().map(|(_, tuple)| tuple));
+    }
+
     fn replace_child(&mut self, fault: &io::Error) -> Result {
         let Some(mut child) = self.child.take() else { return Ok(()) };
         self.pending.values_mut().chain(&mut self.set_aside).for_each(|tuple| tuple.id = None);
-        self.failed.clear();
+        self.take_over_replays();
         self.commands.clear();
         (self.unanswered, self.stumbled) = (None, false);
         // Storm's Python adapter reports an exception and then exits with status 0.
