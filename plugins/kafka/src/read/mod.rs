@@ -89,9 +89,12 @@ impl Spout for Read {
     }
 
     fn next_tuple(&mut self, out: &mut SpoutOutput<'_>) -> Result<Next> {
-        if !self.may_read()? {
-            return Ok(Next::Idle(ROUNDS));
+        let claim = self.records.pinned.as_ref().and_then(|pinned| pinned.claim.as_ref());
+        let granted = claim.map_or(Ok(true), claim::Claim::verdict)?;
+        if !self.started {
+            return self.start(granted);
         }
+        self.records.pinned.iter_mut().for_each(|pinned| pinned.refresh(&self.topic));
         self.commit();
         if self.records.unsettled.len() > MAX_UNSETTLED {
             return Ok(Next::Idle(Duration::from_millis(10)));
@@ -148,27 +151,24 @@ impl Spout for Read {
 }
 
 impl Read {
-    fn may_read(&mut self) -> Result<bool> {
-        let claim = self.records.pinned.as_ref().and_then(|pinned| pinned.claim.as_ref());
-        let granted = claim.map_or(Ok(true), claim::Claim::verdict)?;
-        if self.started {
-            self.records.pinned.iter_mut().for_each(|pinned| pinned.refresh(&self.topic));
-            return Ok(granted);
-        }
+    /// Looks for the topic even before the claim is granted, so as to report what is wrong.
+    fn start(&mut self, granted: bool) -> Result<Next> {
         let count = self.topic.partition_count().map_err(|error| self.cannot_start(&error))?;
         if count == 0 {
             let kind = if self.follow { ErrorKind::Wait } else { ErrorKind::Fatal };
             return Err(Error::new(kind, format_args!("Kafka has no topic `{}`", self.topic.name)));
         }
-        if granted {
-            let begun = match &mut self.records.pinned {
-                Some(pinned) => pinned.begin(&self.topic, count, self.start, &mut self.positions),
-                None => self.join(count),
-            };
-            begun.map_err(|error| self.cannot_start(&error))?;
-            self.started = true;
+        if !granted {
+            return Ok(Next::Idle(ROUNDS));
         }
-        Ok(self.started)
+        let begun = match &mut self.records.pinned {
+            Some(pinned) => pinned.begin(&self.topic, count, self.start, &mut self.positions),
+            None => self.join(count),
+        };
+        begun.map_err(|error| self.cannot_start(&error))?;
+        self.started = true;
+        // The topic's end moves, so that starting place is saved at once.
+        Ok(if self.start == Start::End { Next::BatchEnd } else { Next::Ready })
     }
 
     /// The cause is among the consumer's events. Nothing is assigned yet, so they hold no record.
