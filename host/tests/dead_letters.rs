@@ -119,7 +119,7 @@ fn taking_letters_out_loses_none_that_come_meanwhile() {
             let withdrawal = letters.withdraw().unwrap();
             assert!(letters.withdraw().is_err());
             let filed = withdrawal.read().unwrap();
-            withdrawal.remove(&filed).unwrap();
+            letters.remove(&filed.iter().map(|it| it.mark).collect::<Vec<_>>()).unwrap();
             taken.extend(filed);
         }
     });

@@ -1,11 +1,13 @@
 //! A run as a terminal sees it: signals, the progress line, the summary and the exit status.
 
 use std::io::{IsTerminal, Write};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
 use crossbeam::channel::{self, Receiver, select};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
 use super::{Exit, Failure, Outcome};
@@ -18,6 +20,8 @@ pub struct Foreground(Runtime);
 impl Foreground {
     /// From here on, a first SIGINT or SIGTERM stops the run and a second ends the process.
     pub fn new(runtime: Runtime) -> std::io::Result<Self> {
+        // A write past the limit on file size then fails with an error, as on a full disk.
+        signal_hook::flag::register(SIGXFSZ, Arc::new(AtomicBool::new(false)))?;
         let (mut signals, handle) = (Signals::new([SIGINT, SIGTERM])?, runtime.handle());
         std::thread::Builder::new().name("signals".into()).spawn(move || {
             let mut signals = signals.forever();

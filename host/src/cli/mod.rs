@@ -10,6 +10,7 @@ mod graph;
 mod install;
 mod new;
 mod plugins;
+mod replay;
 mod run;
 mod storm;
 
@@ -36,6 +37,8 @@ struct Cli {
 enum Command {
     /// Runs a topology until its input ends or it is stopped
     Run(run::Args),
+    /// Feeds dead letters back in at the bolts that gave up on them
+    Replay(replay::Args),
     /// Checks a topology without opening any component
     Check(check::Args),
     /// Prints a topology's graph
@@ -63,6 +66,7 @@ impl Command {
     fn run(self) -> Outcome {
         match self {
             Self::Run(args) => run::run(args),
+            Self::Replay(args) => replay::run(args),
             Self::Check(args) => check::run(args),
             Self::New(args) => new::run(args),
             Self::Graph(args) => graph::run(args),

@@ -19,11 +19,12 @@ mod trouble;
 
 use std::path::PathBuf;
 
+pub use coordinator::{fit_letter, replay_directory};
 pub use handle::{Command, Handle, Phase, TaskView, View};
 pub use stats::{Count, Metric, TaskStats, Totals};
 
 use crate::plan::Plan;
-use crate::state::Letter;
+use crate::state::Filed;
 
 /// How to run a plan.
 #[derive(Default)]
@@ -34,8 +35,9 @@ pub struct Options {
     pub fresh: bool,
     /// Whether the spouts wait for [`Command::Activate`].
     pub inactive: bool,
-    /// Dead letters to feed to their bolts, in place of the spouts' input.
-    pub replay: Option<Vec<Letter>>,
+    /// Dead letters to feed to their bolts, in place of the spouts' input. They leave their file
+    /// together with the checkpoint that holds their effects.
+    pub replay: Option<Vec<Filed>>,
 }
 
 /// How a run ended.

@@ -17,6 +17,8 @@ use crate::state::{DeadLetters, Letter, Staged, Store};
 pub struct Services {
     pub store: OnceLock<Store>,
     pub letters: Arc<DeadLetters>,
+    /// Whether the run feeds dead letters back in.
+    pub replaying: bool,
     pub stats: Registry,
     pub poison: Poison,
     pub watchdog: Watchdog,
@@ -27,10 +29,11 @@ pub struct Services {
 }
 
 impl Services {
-    pub fn new(letters: DeadLetters) -> Self {
+    pub fn new(letters: DeadLetters, replaying: bool) -> Self {
         Self {
             store: OnceLock::new(),
             letters: Arc::new(letters),
+            replaying,
             stats: Registry::default(),
             poison: Poison::default(),
             watchdog: Watchdog::default(),

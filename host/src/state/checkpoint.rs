@@ -15,6 +15,8 @@ pub struct Checkpoint {
     pub staged: Vec<Staged>,
     /// Dead letters to publish once this is on disk.
     pub letters: Vec<Letter>,
+    /// Dead letters that were fed back in, to take out of their file once this is on disk.
+    pub replayed: Vec<super::Mark>,
     /// Whether the input is over, so that only publishing is left.
     pub finished: bool,
     /// Whether results have been printed, so that finite input must start over.

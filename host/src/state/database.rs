@@ -9,8 +9,8 @@ use redb::backends::FileBackend;
 use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition, WriteTransaction};
 use serde::{Deserialize, Serialize};
 
-use super::files;
 use super::fit::Fingerprints;
+use super::{Mark, files};
 
 /// The version of the stored format that this release reads and writes.
 const FORMAT: u32 = 1;
@@ -26,6 +26,9 @@ pub const STAGED: TableDefinition<(u64, &str, u64), &[u8]> = TableDefinition::ne
 pub const PLANS: TableDefinition<(u64, &str, &str), &[u8]> = TableDefinition::new("plans");
 /// Transaction and rank, to a dead letter's line that may not be in its file yet.
 pub const LETTERS: TableDefinition<(u64, u64), &str> = TableDefinition::new("letters");
+
+/// The dead letters that have been fed back in, and may still be in their file.
+pub const REPLAYED: TableDefinition<Mark, ()> = TableDefinition::new("replayed");
 
 /// What a checkpoint says about itself.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -100,6 +103,7 @@ pub fn create(path: &Path) -> Result<Database> {
         transaction.open_table(STAGED)?;
         transaction.open_table(PLANS)?;
         transaction.open_table(LETTERS)?;
+        transaction.open_table(REPLAYED)?;
         super::shards::Shards::open(transaction)?;
         Head { run_id: super::random() >> 1, ..Head::default() }.write(transaction)
     })?;

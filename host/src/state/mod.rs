@@ -11,7 +11,7 @@ mod store;
 
 pub use checkpoint::{Checkpoint, Letter, Recovered, Staged, TaskChanges};
 pub use files::{directory, directory_of};
-pub use letters::{DeadLetters, Filed, Withdrawal};
+pub use letters::{DeadLetters, Filed, Mark, Withdrawal};
 pub use share::share_out;
 pub use store::Store;
 

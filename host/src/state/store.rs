@@ -9,7 +9,9 @@ use gale_plugin_api::Memory;
 use parking_lot::{Mutex, RwLock};
 use redb::{CompactionMode, Database, ReadableDatabase, ReadableTable, WriteTransaction};
 
-use super::database::{self, Head, LETTERS, PLANS, STAGED, WAYS_OUT, unreadable, unwritable};
+use super::database::{
+    self, Head, LETTERS, PLANS, REPLAYED, STAGED, WAYS_OUT, unreadable, unwritable,
+};
 use super::files::{self, Claim};
 use super::shards::{self, Shards, Split};
 use super::{Checkpoint, DeadLetters, Recovered, Staged, fit, letters};
@@ -71,6 +73,11 @@ impl Store {
             }
         };
         Ok(Self { path, database: database.into(), session: session.into(), _claim: claim })
+    }
+
+    /// Whether there is a checkpoint for this plan's input.
+    pub fn exists(directory: &Path, plan: &Plan) -> bool {
+        files::checkpoint_path(directory, plan).exists()
     }
 
     /// Says where checkpoints' dead letters are published.
@@ -144,22 +151,29 @@ impl Store {
         self.shrink(&mut session, state_bytes)
     }
 
-    /// Moves the letters that are in the store to their file.
+    /// Brings the dead letters' file in line with the last checkpoint.
     fn publish(
         &self,
         session: &Session,
         append: fn(&DeadLetters, &[String]) -> Result<()>,
     ) -> Result<()> {
         let Some(letters) = &session.letters else { return Ok(()) };
-        let table = self.database.read().begin_read()?.open_table(LETTERS)?;
-        let lines = table.iter()?.map(|row| Ok(row?.1.value().to_owned()));
+        let reading = self.database.read().begin_read()?;
+        let lines = reading.open_table(LETTERS)?;
+        let lines = lines.iter()?.map(|row| Ok(row?.1.value().to_owned()));
         let lines: Vec<String> = lines.collect::<Result<_>>()?;
-        if lines.is_empty() {
+        let marks = reading.open_table(REPLAYED)?;
+        let marks: Vec<_> = marks.iter()?.map(|row| Ok(row?.0.value())).collect::<Result<_>>()?;
+        if lines.is_empty() && marks.is_empty() {
             return Ok(());
         }
         append(letters, &lines)?;
+        letters.remove(&marks)?;
         // From now on the file is the user's to replay or prune, and nothing in it comes back.
-        self.write(|transaction| Ok(transaction.open_table(LETTERS)?.retain(|_, _| false)?))
+        self.write(|transaction| {
+            transaction.open_table(LETTERS)?.retain(|_, _| false)?;
+            Ok(transaction.open_table(REPLAYED)?.retain(|_, ()| false)?)
+        })
     }
 
     /// Gives room back to the file system once most of the state is gone.
@@ -276,6 +290,8 @@ fn save_output(transaction: &WriteTransaction, checkpoint: &Checkpoint) -> Resul
         staged
             .insert((it.transaction, it.component.as_str(), it.task as u64), it.bytes.as_slice())?;
     }
+    let mut marks = transaction.open_table(REPLAYED)?;
+    checkpoint.replayed.iter().try_for_each(|mark| marks.insert(mark, ()).map(drop))?;
     let mut lines = transaction.open_table(LETTERS)?;
     for (rank, letter) in (0..).zip(&checkpoint.letters) {
         lines.insert((checkpoint.transaction, rank), letters::render(letter).as_str())?;

@@ -103,7 +103,8 @@ impl<S: OpaqueSpout> Opaque<S> {
                 Err(error) => return Err(error),
             }
         }
-        let is_over = self.parts.iter().any(|it| it.emitted) || Self::is_repeat(out.transaction());
+        let sat_out = soonest.is_some() && Self::is_repeat(out.transaction());
+        let is_over = sat_out || self.parts.iter().any(|it| it.emitted);
         Ok(if is_over { Next::BatchEnd } else { soonest.map_or(Next::Done, Next::Idle) })
     }
 
@@ -144,7 +145,10 @@ impl<S: OpaqueSpout> Spout for Opaque<S> {
             return Err(Error::fail(error));
         }
         // A plan may be on disk that this attempt has not emitted, and the next attempt would.
-        let may_owe = self.settled.map_or(Self::is_repeat(transaction), |settled| !settled);
+        let may_owe = self.settled.map_or(
+            Self::is_repeat(transaction) && self.parts.iter().any(|it| !it.done),
+            |settled| !settled,
+        );
         if may_owe && S::SOURCE == Source::Transactional {
             return Err(Error::fail("the transaction ended before its batches were emitted"));
         }

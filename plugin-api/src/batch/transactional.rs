@@ -23,7 +23,8 @@ pub trait TransactionalSpout: Sized + Send + 'static {
     /// As [`Spout::open`](crate::Spout::open).
     fn open(config: Self::Config, context: &mut Context<'_>) -> Result<Self>;
 
-    /// Chooses the batch after `previous`. It is not asked again when a transaction is repeated.
+    /// Chooses the batch after `previous`, and consumes nothing. A repeated transaction gets the
+    /// batch that was first chosen for it.
     fn plan(&mut self, previous: Option<&Self::Batch>) -> Result<Step<Self::Batch>>;
 
     /// Emits the whole batch, the same each time. An error after an emit fails the transaction.
@@ -136,12 +137,12 @@ impl<S: PartitionedSpout> Recorded<S> {
             let unreadable = |error| Error::fatal(format_args!("a recorded batch: {error}"));
             return rmp_serde::from_slice(&recorded).map(Step::Batch).map_err(unreadable);
         }
-        // The first attempt had nothing from this partition, so neither may this one.
-        if out.transaction().attempt > 0 {
-            return Ok(Step::Idle(Duration::ZERO));
-        }
         let step = self.0.plan(partition, previous)?;
         if let Step::Batch(batch) = &step {
+            // The first attempt had nothing from this partition, so neither may this one.
+            if out.transaction().attempt > 0 {
+                return Ok(Step::Idle(Duration::ZERO));
+            }
             out.record_plan(partition, &rmp_serde::to_vec_named(batch)?)?;
         }
         Ok(step)

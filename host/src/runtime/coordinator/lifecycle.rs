@@ -28,9 +28,11 @@ pub(super) type States = HashMap<String, Vec<Vec<u8>>>;
 
 impl<'a> Session<'a> {
     pub(super) fn new(run: &'a mut Coordinator, recovered: &Recovered) -> anyhow::Result<Self> {
-        // What a sink writes can be undone or skipped only if the run is on disk before it writes.
+        // Writes can be undone or skipped, and batches repeated, only if the run is on disk first.
         let writes_early = |it: &Component| {
-            it.spec.delivery == Delivery::Undoable || it.writes_transactions_at_once()
+            it.spec.delivery == Delivery::Undoable
+                || it.writes_transactions_at_once()
+                || it.spec.source == Source::Transactional
         };
         let starts_empty = run.plan.durable && run.plan.components.iter().any(writes_early);
         let first = recovered.transaction.map_or(u64::from(!starts_empty), |last| last + 1);
@@ -62,13 +64,8 @@ impl<'a> Session<'a> {
         if self.transactions.open == 0 || !self.run.setbacks.any && self.needs_baseline(|_| true) {
             self.checkpoint(Then::More, Patience::Endless)?;
         }
-        if let Some(letters) = self.run.options.replay.clone() {
-            self.inject(letters)?;
-            self.drain()?;
-            return self.end(
-                self.run.resumed || self.can_resume() && !self.run.plan.is_finite(),
-                Ending::Finished,
-            );
+        if self.run.options.replay.is_some() {
+            return self.replay();
         }
         self.set_active(self.run.active)?;
         loop {
@@ -217,7 +214,7 @@ impl<'a> Session<'a> {
     }
 
     /// Tells every bolt, in graph order, that no more input will come.
-    fn end(&mut self, suspend: bool, otherwise: Ending) -> Result<Ending, Interrupt> {
+    pub(super) fn end(&mut self, suspend: bool, otherwise: Ending) -> Result<Ending, Interrupt> {
         self.transactions.periodic = false;
         if suspend && !self.owes_replay() {
             self.checkpoint(Then::Suspend, Patience::Progress)?;

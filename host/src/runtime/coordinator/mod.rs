@@ -14,11 +14,13 @@ mod vigil;
 mod wiring;
 
 use std::collections::VecDeque;
+use std::path::Path;
 use std::sync::Arc;
 
 use crossbeam::channel::{self, Receiver, Sender};
 use parking_lot::RwLock;
 
+pub use replay::{fit_letter, replay_directory};
 use setbacks::Setbacks;
 use transactions::Transactions;
 use vigil::Vigil;
@@ -76,9 +78,11 @@ impl<T: Into<Halt>> From<T> for Interrupt {
 
 impl Coordinator {
     pub fn new(plan: Plan, options: Options) -> Self {
-        let default_path = || DeadLetters::default_path(&options.directory);
-        let dead_letters = plan.settings.dead_letters.clone().unwrap_or_else(default_path);
-        let services = Arc::new(Services::new(DeadLetters::new(dead_letters.clone())));
+        let dead_letters = DeadLetters::path_for(&plan, &options.directory);
+        let services = Arc::new(Services::new(
+            DeadLetters::new(dead_letters.clone()),
+            options.replay.is_some(),
+        ));
         let (plan, (sender, requests)) = (Arc::new(plan), channel::unbounded());
         let view = View {
             plan: plan.clone(),
@@ -123,16 +127,25 @@ impl Coordinator {
         if !self.plan.durable {
             return Ok(Recovered { run_id: fastrand::u64(..1 << 63), ..Recovered::default() });
         }
-        let store = Store::open(&self.options.directory, &self.plan, self.options.fresh)?;
-        store.letters(self.services.letters.clone());
-        let recovered = self.services.store.get_or_init(|| store).recover(&self.plan)?;
-        if let Some(transaction) = recovered.transaction {
+        let open = |directory: &Path| {
+            let store = Store::open(directory, &self.plan, self.options.fresh)?;
+            store.letters(self.services.letters.clone());
+            anyhow::Ok((store.recover(&self.plan)?, store))
+        };
+        let (mut recovered, mut store) = open(&self.options.directory)?;
+        let interrupted = recovered.transaction;
+        if self.options.replay.is_some() && self.plan.is_finite() && interrupted.is_none() {
+            store.clear()?;
+            (recovered, store) = open(&replay_directory(&self.options.directory))?;
+        }
+        self.services.store.get_or_init(|| store);
+        self.setbacks.undone.extend(recovered.transaction.map(|_| recovered.tried_until));
+        if let Some(transaction) = interrupted {
             log::info!(
                 "resuming `{}` from checkpoint {transaction}; --fresh starts over",
                 self.plan.name
             );
             self.resumed = true;
-            self.setbacks.undone.push(recovered.tried_until);
         }
         Ok(recovered)
     }

@@ -14,7 +14,7 @@ use super::{Interrupt, Session};
 use crate::plan::Component;
 use crate::runtime::flow::{Marker, MarkerKind, Then};
 use crate::runtime::shared::{Order, Passed, Report};
-use crate::state::{Checkpoint, Staged, TaskChanges};
+use crate::state::{Checkpoint, Mark, Staged, TaskChanges};
 
 /// The transactions that may be cut and not yet committed and published. One more is being filled.
 const MAX_IN_FLIGHT: u64 = 2;
@@ -34,6 +34,8 @@ pub struct Transactions {
     pub printed: bool,
     /// Whether the next checkpoint is saved even if no state has changed.
     pub must_save: bool,
+    /// The dead letters fed into the transaction being filled.
+    pub replayed: Vec<Mark>,
     /// What the tasks said at the last flush marker that all have passed.
     pub last_flush: Summary,
     last_marker: u64,
@@ -73,6 +75,7 @@ impl Transactions {
             periodic: false,
             printed: false,
             must_save: first == 0,
+            replayed: Vec::new(),
             last_flush: Summary::default(),
             last_marker: 0,
             rounds: VecDeque::new(),
@@ -130,6 +133,11 @@ impl Session<'_> {
         let transactions = &mut self.transactions;
         transactions.last_marker += 1;
         let (number, finished) = (transactions.last_marker, kind == MarkerKind::End(End::Finished));
+        let replayed = if kind.ends_transaction() {
+            std::mem::take(&mut transactions.replayed)
+        } else {
+            Vec::new()
+        };
         transactions.rounds.push_back(Round {
             kind,
             missing: self.wiring.all().count(),
@@ -137,6 +145,7 @@ impl Session<'_> {
             checkpoint: Checkpoint {
                 transaction: transactions.open,
                 finished,
+                replayed,
                 ..Checkpoint::default()
             },
             tuples: 0,
@@ -157,7 +166,11 @@ impl Session<'_> {
         if !self.transactions.periodic {
             return None;
         }
-        if self.owes_replay() && self.transactions.open <= self.replay_until {
+        if self.transactions.open <= self.replay_until {
+            // It may have been the last, with totals that a sink would take again under another id.
+            if !self.wiring.spouts().any(|spout| spout.station.outlet.lock().spout.goes_on()) {
+                return Some(now + ACK_DELAY);
+            }
             self.transactions.want(self.transactions.open, true);
         }
         if self.transactions.has_room() && self.transactions.checkpoint_due <= now {
@@ -245,7 +258,9 @@ impl Session<'_> {
                 || newly_printed
                 || self.ids_matter();
             let changes = must_save || !checkpoint.changes.is_empty();
-            let publishes = !(checkpoint.staged.is_empty() && checkpoint.letters.is_empty());
+            let publishes = !(checkpoint.staged.is_empty()
+                && checkpoint.letters.is_empty()
+                && checkpoint.replayed.is_empty());
             // With nothing to publish, the last checkpoint would only be cleared again.
             if !(self.run.plan.durable && (publishes || changes && !checkpoint.finished)) {
                 self.committed(checkpoint, tuples);

@@ -34,6 +34,8 @@ pub struct SpoutBook {
     pub emitted: usize,
     /// How far the spout is, by what `next_tuple` last said.
     pub progress: Progress,
+    /// Whether `next_tuple` has said anything yet.
+    pub has_answered: bool,
     pub partitions: BTreeMap<u32, Progress>,
     own_partition: u32,
     /// Done in the current transaction.
@@ -56,6 +58,7 @@ impl SpoutBook {
             transaction: 0,
             emitted: 0,
             progress: Progress::Behind,
+            has_answered: false,
             partitions: BTreeMap::new(),
             own_partition,
             done: Acks::default(),
@@ -101,6 +104,11 @@ impl SpoutBook {
 
     pub fn is_exhausted(&self) -> bool {
         self.progress == Progress::Finished && self.fails_due.is_empty()
+    }
+
+    /// Whether it is known to have more input.
+    pub fn goes_on(&self) -> bool {
+        self.has_answered && !self.is_exhausted()
     }
 
     fn unfinished_partitions(&self) -> Vec<(u32, Progress)> {

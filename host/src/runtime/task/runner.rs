@@ -58,7 +58,8 @@ impl Runner {
     pub fn open(&mut self, state: &[u8]) -> Result<(), String> {
         let Self { station, seat, .. } = self;
         let component = seat.component();
-        let info = seat.env.plan.task_info(seat.component, seat.index, seat.env.run_id);
+        let mut info = seat.env.plan.task_info(seat.component, seat.index, seat.env.run_id);
+        info.replaying = seat.env.services.replaying;
         let (plugin, desk) = (component.library.plugin, station.desk.clone());
         let open = || {
             Instance::open(

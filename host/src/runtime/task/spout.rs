@@ -130,7 +130,9 @@ impl SpoutTask {
             Next::Done => (Some(Sleep::Done), Progress::Finished),
         };
         self.asked_in = Some(runner.transaction);
-        runner.station.outlet.lock().spout.progress = progress;
+        let mut outlet = runner.station.outlet.lock();
+        (outlet.spout.progress, outlet.spout.has_answered) = (progress, true);
+        drop(outlet);
         match next {
             Next::BatchEnd => self.hurry(runner),
             Next::Done => runner.seat.env.report(Report::Exhausted),

@@ -13,9 +13,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{Letter, files};
+use crate::plan::Plan;
 
 pub(super) use line::render;
-pub use replay::{Filed, Withdrawal};
+pub use replay::{Filed, Mark, Withdrawal};
 
 /// A file of dead letters. It is created when the first one comes.
 pub struct DeadLetters {
@@ -31,6 +32,11 @@ impl DeadLetters {
     /// Where they go in a topology's [directory](super::directory), unless it says otherwise.
     pub fn default_path(directory: &Path) -> PathBuf {
         directory.join("dead-letters.jsonl")
+    }
+
+    /// Where this plan's go.
+    pub fn path_for(plan: &Plan, directory: &Path) -> PathBuf {
+        plan.settings.dead_letters.clone().unwrap_or_else(|| Self::default_path(directory))
     }
 
     /// The file.

@@ -58,6 +58,7 @@ impl RegularFile {
             warned_of_others: false,
             saved: context.task_state("file", |_, _| {})?,
         };
+        let mode = if context.replaying { Mode::Append } else { mode };
         this.restore(mode, context.guarantee).map_err(cannot_write)?;
         Ok(this)
     }
