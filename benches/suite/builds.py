@@ -35,6 +35,9 @@ class Builds:
         target = self._once(module, lambda: _maven_module(module))
         return f"{target / 'classes'}{os.pathsep}{(target / 'classpath').read_text()}"
 
+    def python_with_pystorm(self) -> Path:
+        return self._once("pystorm", _pystorm)
+
     def _once(self, name: str, build: Callable[[], Path]) -> Path:
         if name not in self._outcomes:
             print(f"building {name}", file=sys.stderr)
@@ -61,6 +64,13 @@ def _gale_artifact(crate: str, kind: str) -> Path:
 def _make(directory: Path) -> Path:
     tools.output_of("make", "--directory", directory)
     return directory
+
+
+def _pystorm() -> Path:
+    environment = WORK / "pystorm"
+    tools.output_of(sys.executable, "-m", "venv", environment)
+    tools.output_of(str(environment / "bin" / "pip"), "install", "pystorm==3.1.4")
+    return environment / "bin" / "python"
 
 
 def _rust_peers() -> Path:

@@ -5,7 +5,18 @@ from collections.abc import Sequence
 from . import answers, records, servers, texts
 from .inputs import Lines
 from .model import Contender, Job, Target
-from .programs import Crossbeam, Flink, Gale, Jq, Mawk, Program, Storm, Timely
+from .programs import (
+    Crossbeam,
+    Flink,
+    Gale,
+    GaleWithPystorm,
+    Jq,
+    Mawk,
+    Program,
+    Storm,
+    StormWithPystorm,
+    Timely,
+)
 
 UNTRACKED = {"GUARANTEE": "at-most-once"}
 TRACKED = {"GUARANTEE": "at-least-once"}
@@ -222,6 +233,18 @@ JOBS = [
             Contender("gale-rust", Gale("wordcount-starter", plugin="starter"), TRACKED),
         ],
         [Target("gale-c", ["gale-rust"], 1 / 1.2)],
+        texts.bible,
+    ),
+    Job(
+        "pystorm",
+        "Word count, with the same pystorm bolt splitting the lines",
+        texts.BIBLE_LINES,
+        answers.WORD_COUNTS,
+        [
+            Contender("gale", GaleWithPystorm("pystorm")),
+            Contender("storm", StormWithPystorm("pystorm"), TRACKED),
+        ],
+        [Target("gale", ["storm"], 1)],
         texts.bible,
     ),
     Job(

@@ -1,7 +1,7 @@
 """The programs that are measured, and the command line that starts each."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -92,6 +92,23 @@ class Storm(_Jvm):
 
 class Flink(_Jvm):
     system = "flink"
+
+
+def _with_pystorm(launch: Launch) -> Launch:
+    python, script = launch.builds.python_with_pystorm(), PEERS / "scripts" / "split.py"
+    return replace(
+        launch, variables=launch.variables | {"PYTHON": str(python), "SCRIPT": str(script)}
+    )
+
+
+class GaleWithPystorm(Gale):
+    def command(self, launch: Launch) -> Command:
+        return super().command(_with_pystorm(launch))
+
+
+class StormWithPystorm(Storm):
+    def command(self, launch: Launch) -> Command:
+        return super().command(_with_pystorm(launch))
 
 
 @dataclass(frozen=True)

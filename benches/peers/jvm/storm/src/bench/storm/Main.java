@@ -4,6 +4,7 @@ import bench.Campaigns;
 import bench.Harness;
 import bench.Options;
 import java.io.IOException;
+import java.util.Set;
 import org.apache.storm.Config;
 import org.apache.storm.utils.Utils;
 
@@ -22,6 +23,10 @@ public final class Main {
       case "fat-tuples" -> relay(lines(options), new Steps.Discard());
       case "wordcount" ->
           lines(options).shuffle(new Steps.Split(), 2).groupBy("word", new Steps.Count(), 2);
+      case "pystorm" ->
+          lines(options)
+              .shuffle(new Shell(options.text("PYTHON"), options.text("SCRIPT")), 1)
+              .groupBy("word", new Steps.Count(), 1);
       case "running-counts" ->
           lines(options)
               .shuffle(new Steps.Split(), 2)
@@ -68,8 +73,8 @@ public final class Main {
     if (tracked) {
       config.setMaxSpoutPending(10_000);
     }
-    // Batching helps throughput and hurts latency.
-    if (!options.text("JOB").equals("latency")) {
+    // Batching helps throughput and hurts latency. Nothing flushes a shell bolt's own threads.
+    if (!Set.of("latency", "pystorm").contains(options.text("JOB"))) {
       config.put(Config.TOPOLOGY_PRODUCER_BATCH_SIZE, 1000);
     }
     config.putAll(Utils.readCommandLineOpts());

@@ -1,0 +1,12 @@
+"""The pystorm bolt that both Gale and Storm run."""
+
+from pystorm import Bolt, Tuple
+
+
+class Split(Bolt):
+    def process(self, tup: Tuple) -> None:
+        for word in tup.values[0].split():
+            self.emit([word])
+
+
+Split().run()
