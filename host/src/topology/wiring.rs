@@ -191,11 +191,12 @@ impl Wiring<'_> {
         };
         let tasks = tasks.min(get(self.settings.max_parallelism).unwrap_or(usize::MAX));
         if tasks > most {
-            let place = draft.node.get("tasks").unwrap_or(draft.node.at("parallelism"));
-            let message =
-                format!("`{}` cannot share its work among more tasks than {most}", draft.name);
-            self.report.at_span(place.span.clone(), message);
+            log::warn!(
+                "`{}` cannot share its work among {tasks} tasks, so it has {most}",
+                draft.name
+            );
         }
+        let tasks = tasks.min(most);
         let host = host.filter(|&(host_tasks, _)| host_tasks == tasks);
         component.fused = host.is_some();
         component.threads = host.map_or(threads.min(tasks), |(_, threads)| threads);
