@@ -93,6 +93,7 @@ impl Plan {
         info.feeds_state = self.state_fed_by(component).map(|bolt| bolt.name.clone());
         info.run_id = run_id;
         info.durable = self.durable;
+        info.finite = self.is_finite();
         info
     }
 }

@@ -50,6 +50,8 @@ pub struct TaskInfo {
     pub run_id: u64,
     /// Whether checkpoints are kept, so that the run can resume.
     pub durable: bool,
+    /// Whether the input of every spout ends.
+    pub finite: bool,
     /// Whether the run only feeds dead letters back in, and so adds to an earlier run's output.
     pub replaying: bool,
 }

@@ -50,7 +50,7 @@ impl Csv {
     pub fn open(config: &Config, record: &Record, context: &mut Context<'_>) -> Result<Self> {
         let saved = context.task_state("tables", Vec::extend)?;
         let separators = config.separator.map_or(b",;\t|".into(), |it| vec![it as u8]);
-        let files_mingle = false;
+        let files_mingle = !context.finite;
         let positions = |input: &gale_plugin_api::Input| {
             config.keep.iter().map(|name| input.position(name)).collect::<Result<Vec<_>>>()
         };
