@@ -1,6 +1,6 @@
 //! The commands that show plugins, topologies and the program itself.
 
-use gale_tests::{Sandbox, repository};
+use gale_tests::{Running, Sandbox, repository};
 
 #[track_caller]
 fn prints(sandbox: &Sandbox, arguments: &str, expected: &[&str]) -> String {
@@ -86,4 +86,11 @@ fn a_wrong_call_exits_with_2() {
     let sandbox = Sandbox::with_plugins(&[]);
     sandbox.host(&["chekc"]).exited(2).said("check");
     sandbox.host(&["check", "t.toml", "--set", "X"]).exited(2).said("NAME=VALUE");
+}
+
+#[test]
+fn the_program_is_also_called_gale() {
+    let mut command = std::process::Command::new(gale_tests::program("gale"));
+    command.args(["describe", "--help"]);
+    assert!(Running::start(command).wait().exited(0).stdout.contains("Usage: gale describe"));
 }

@@ -200,3 +200,17 @@ fn writing_over_a_loaded_plugin_does_no_harm() {
     }
     run.stop(Signal::TERM).exited(0);
 }
+
+#[test]
+fn only_different_contents_count_toward_the_limit_on_loads() {
+    let sandbox = sandbox();
+    native::plugin(&sandbox, "one.so", &[]);
+    let original = fs::read(sandbox.path("one.so")).unwrap();
+    for number in 0..=250 {
+        sandbox.write(&format!("plugins/a{number:03}.so"), [&original[..], &[number]].concat());
+    }
+    fs::copy(sandbox.path("plugins/a000.so"), sandbox.path("plugins/same.so")).unwrap();
+    let listing = sandbox.host(&["plugins", "--plugin-dir", "plugins"]).exited(0);
+    let listing = listing.said("a250.so: this process has loaded 250 libraries").stdout;
+    assert!(listing.contains("a249.word") && listing.contains("same.word"), "{listing}");
+}

@@ -122,6 +122,15 @@ fn one_slip_gives_one_error() {
 }
 
 #[test]
+fn each_slip_in_syntax_is_reported_once() {
+    let topology = "[spouts.n]\ncomponent = std.sequence\n[bolts.out]\ncomponent = \"std.write\n\
+                    inputs = [\n'n',\n]\ndebug = True\n";
+    let errors = errors(topology);
+    let lines: Vec<_> = errors.iter().map(|error| &error[..2]).collect();
+    assert_eq!(lines, ["2:", "4:", "8:"], "{errors:#?}");
+}
+
+#[test]
 fn an_error_from_a_component_points_at_its_option() {
     let topology = r#"spouts.n.component = "std.sequence"
 [bolts.count]
@@ -223,8 +232,10 @@ fn errors_do_not_show_the_values_of_variables() {
         spouts.m = { component = "std.sequence", config.count = "${KEY}" }
         bolts.a = { component = "std.count", inputs = ["n"], config.emit = "x${KEY}" }
         bolts.b = { component = "std.count", inputs = ["n"], config.by = ["${KEY}"] }
+        bolts.d = { component = "std.count", inputs = ["n"], config.by = ["${WHO} ${URL}"] }
         bolts.c = { component = "std.discard", inputs = ["${KEY}"] }
     "#;
-    let check = check(topology, &["--set", "KEY=hunter\"2"]).exited(2).said("5 errors");
+    let sets = ["--set", "KEY=hunter\"2", "--set", "WHO=me", "--set", "URL=db://me:hunter3@host"];
+    let check = check(topology, &sets).exited(2).said("no field `${WHO} ${URL}`").said("6 errors");
     assert!(!check.stderr.contains("hunter"), "{}", check.stderr);
 }

@@ -39,7 +39,7 @@ pub(super) fn declare(
         Err(error) => {
             if !is_guess {
                 let (place, message) = locate(draft, &error);
-                report.at_span(place.span.clone(), draft.config.redact(message));
+                report.at_span(place.span.clone(), draft.config.redact(&message));
             }
             None
         }

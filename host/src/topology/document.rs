@@ -12,7 +12,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::Source;
-use super::problems::Report;
+use super::problems::{MAX_PROBLEMS, Report};
 use super::variables::{self, Expanded, Variables};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -42,16 +42,39 @@ pub(super) fn read(source: &Source, report: &mut Report) -> Option<Node> {
     let text = read_text(&source.path).map_err(|error| report.general(error)).ok()?;
     report.text.clone_from(&text);
     let (table, errors) = DeTable::parse_recoverable(&text);
-    // After the first slip in syntax, the parser can only guess what was meant.
-    if let Some(error) = errors.iter().min_by_key(|error| error.span().map(|span| span.start)) {
-        report.at_span(error.span().unwrap_or_default(), error.message());
+    if !errors.is_empty() {
+        report_syntax(&text, errors, report);
         return None;
     }
-    for (name, _) in source.sets.iter().filter(|(name, _)| !text.contains(&format!("${{{name}"))) {
-        log::warn!("--set {name} has no effect: {} has no ${{{name}}}", source.path.display());
+    for (name, _) in &source.sets {
+        if !["}", ":-"].iter().any(|end| text.contains(&format!("${{{name}{end}"))) {
+            log::warn!("--set {name} has no effect: {} has no ${{{name}}}", source.path.display());
+        }
     }
     let root = Spanned::new(0..0, DeValue::Table(table.into_inner()));
     Some(Node::new(root, &Variables::new(source), report))
+}
+
+/// After the first slip the parser can only guess what was meant, so a later one counts only if its
+/// line has the same fault when it is read alone.
+fn report_syntax(text: &str, mut errors: Vec<toml::de::Error>, report: &mut Report) {
+    let start = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
+    errors.sort_by_key(start);
+    let mut checked_to = None;
+    for error in errors.iter().take(MAX_PROBLEMS) {
+        let at = text.floor_char_boundary(start(error));
+        let line_start = text[..at].rfind('\n').map_or(0, |end| end + 1);
+        let line = text[line_start..].split_inclusive('\n').next().unwrap_or_default();
+        let is_same = |alone: &toml::de::Error| {
+            line_start + start(alone) == at && alone.message() == error.message()
+        };
+        let counts = checked_to.replace(line_start).is_none_or(|previous| {
+            previous < line_start && DeTable::parse_recoverable(line).1.iter().any(is_same)
+        });
+        if counts {
+            report.at_span(error.span().unwrap_or_default(), error.message());
+        }
+    }
 }
 
 fn read_text(path: &Path) -> io::Result<String> {
@@ -162,15 +185,14 @@ impl Node {
     }
 
     /// Puts the names of its variables in place of their values.
-    pub fn redact(&self, message: String) -> String {
-        let Data::Text(text) = &self.data else {
-            return self.children().into_iter().fold(message, |message, it| it.redact(message));
-        };
-        text.secrets.iter().fold(message, |message, (name, value)| {
-            let quoted = format!("{value:?}");
-            let escaped = &quoted[1..quoted.len() - 1];
-            let message = variables::redact(&message, name, value);
-            if escaped == value { message } else { variables::redact(&message, name, escaped) }
-        })
+    pub fn redact(&self, message: &str) -> String {
+        variables::redact(message, &self.secrets())
+    }
+
+    fn secrets(&self) -> Vec<&(String, String)> {
+        match &self.data {
+            Data::Text(text) => text.secrets.iter().collect(),
+            _ => self.children().into_iter().flat_map(Self::secrets).collect(),
+        }
     }
 }

@@ -134,3 +134,6 @@ fn near_miss<'a>(unknown: &str, known: &[&'a str]) -> Option<&'a str> {
     let hint = gale_plugin_api::did_you_mean(unknown, known);
     known.iter().copied().find(|name| hint.ends_with(&format!("`{name}`?")))
 }
+
+#[cfg(test)]
+mod tests;

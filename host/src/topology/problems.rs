@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::document::Node;
 
-const MAX_PROBLEMS: usize = 100;
+pub(super) const MAX_PROBLEMS: usize = 100;
 /// How many characters of a line are shown on each side of the fault's start.
 const CONTEXT: usize = 100;
 
@@ -88,7 +88,7 @@ pub(super) struct Report {
 impl Report {
     /// A problem with a value. The values of its variables, which may be secrets, are left out.
     pub fn at(&mut self, node: &Node, message: impl Display) {
-        self.at_span(node.span.clone(), node.redact(message.to_string()));
+        self.at_span(node.span.clone(), node.redact(&message.to_string()));
     }
 
     /// A problem with the key that a value is under.

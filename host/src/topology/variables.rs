@@ -1,7 +1,9 @@
 //! `${NAME}` and `${NAME:-default}` in a topology's strings.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::env::{self, VarError};
+use std::ops::Range;
 
 use gale_plugin_api::did_you_mean;
 
@@ -109,17 +111,30 @@ fn split_at_closing_brace(text: &str) -> Option<(&str, &str)> {
     Some((&text[..end], &text[end + 1..]))
 }
 
-/// Puts `${name}` back wherever `value` stands in a message, other than inside a longer word.
-pub(super) fn redact(message: &str, name: &str, value: &str) -> String {
+/// Puts each variable's name back wherever its value stands in a message, plain or quoted.
+pub(super) fn redact(message: &str, secrets: &[&(String, String)]) -> String {
+    let spellings = secrets.iter().flat_map(|(name, value)| {
+        let quoted = format!("{value:?}");
+        [(name, value.clone()), (name, quoted[1..quoted.len() - 1].to_owned())]
+    });
+    let mut found = Vec::new();
+    for (name, value) in spellings.filter(|(_, value)| !value.trim().is_empty()) {
+        let places = message.match_indices(&value).map(|(at, _)| at..at + value.len());
+        // A short value inside a longer word is there by chance.
+        let is_meant = |place: &Range<usize>| {
+            value.len() >= 6
+                || !message[..place.start].ends_with(char::is_alphanumeric)
+                    && !message[place.end..].starts_with(char::is_alphanumeric)
+        };
+        found.extend(places.filter(is_meant).map(|place| (place, name)));
+    }
+    // One value may hold another, as a URL does a user's name.
+    found.sort_by_key(|(place, _)| (place.start, Reverse(place.end)));
     let (mut redacted, mut done) = (String::new(), 0);
-    for (at, found) in message.match_indices(value).filter(|_| !value.trim().is_empty()) {
-        let end = at + found.len();
-        let in_word = message[..at].ends_with(char::is_alphanumeric)
-            || message[end..].starts_with(char::is_alphanumeric);
-        // A long value is not there by chance.
-        if !in_word || value.len() >= 6 {
-            redacted.extend([&message[done..at], "${", name, "}"]);
-            done = end;
+    for (place, name) in found {
+        if place.end > done {
+            redacted.extend([&message[done..place.start.max(done)], "${", name, "}"]);
+            done = place.end;
         }
     }
     redacted + &message[done..]
