@@ -9,7 +9,7 @@ pub mod servers;
 pub mod shell;
 pub mod web;
 
-pub use build::{host, plugin, repository};
+pub use build::{host, plugin, program, repository};
 pub use journal::{Entry, Journal};
 pub use probe::Probe;
 pub use process::{Finished, Running, Signal, wait_until};
