@@ -44,6 +44,7 @@ mod tests {
         sessions.send("example.com\tab12\t2026-01-05 08:00:00\t192.0.2.1")?;
         sessions.send("example.com\t\t2026-01-05 08:00:01\t192.0.2.2")?;
         sessions.send("example.com\t-\t2026-01-05 08:00:02\t2001:db8::1")?;
+        sessions.send("\"example.com\"\t\"\"\t\"08:00:03\"\t\"192.0.2.3\"\t")?;
         sessions.send("")?;
         sessions.end()?;
         assert_eq!(sessions.emitted(), [1]);

@@ -14,7 +14,7 @@ impl<'a> Visit<'a> {
         if line.trim().is_empty() {
             return Ok(None);
         }
-        let mut fields = line.split('\t').map(str::trim);
+        let mut fields = line.trim_end().split('\t').map(|field| field.trim().trim_matches('"'));
         let [Some(_site), Some(session), Some(_time), Some(address), None] =
             std::array::from_fn(|_| fields.next())
         else {
