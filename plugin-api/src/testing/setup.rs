@@ -40,6 +40,7 @@ impl<T> Setup<T> {
             task_id: 1,
             task_count: 1,
             message_timeout: Period(Duration::from_secs(30)),
+            max_attempts: 5,
             run_id: 1,
             durable: true,
             ..TaskInfo::default()
