@@ -6,6 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 use crate::plan::Plan;
@@ -91,7 +92,7 @@ pub(super) fn open_locked<E: From<io::Error>>(
 /// One process's claim on a file. It ends with the process, however that ends.
 pub(super) struct Claim {
     path: PathBuf,
-    _lock: File,
+    lock: Mutex<Option<File>>,
 }
 
 impl Claim {
@@ -101,17 +102,23 @@ impl Claim {
         let attempt =
             |file: &File| file.try_lock().map_err(<io::Error as From<TryLockError>>::from);
         match open_locked(&path, attempt) {
-            Ok(lock) => Ok(Some(Self { path, _lock: lock })),
+            Ok(lock) => Ok(Some(Self { path, lock: Some(lock).into() })),
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(None),
             Err(error) => Err(error),
+        }
+    }
+
+    pub fn release(&self) {
+        if let Some(_held) = self.lock.lock().take() {
+            // One that stays behind does no harm.
+            _ = fs::remove_file(&self.path);
         }
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        // One that stays behind does no harm.
-        let _ = fs::remove_file(&self.path);
+        self.release();
     }
 }
 

@@ -88,6 +88,10 @@ impl<'a> Split<'a> {
         Self { component, tails: vec![Tail::default(); SHARDS] }
     }
 
+    pub fn changes(&self) -> u64 {
+        self.tails.iter().map(|tail| tail.changes).sum()
+    }
+
     /// Adds the changes of the task with this index.
     pub fn add(&mut self, task: usize, snapshot: &[u8]) -> Result<()> {
         let mut owners = Owners::new(self.component);

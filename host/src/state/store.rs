@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use gale_plugin_api::Memory;
@@ -28,7 +29,7 @@ pub struct Store {
     /// Held throughout a commit or a recovery.
     session: Mutex<Session>,
     /// Last, so that it outlasts the database.
-    _claim: Claim,
+    claim: Claim,
 }
 
 #[derive(Default)]
@@ -72,7 +73,7 @@ impl Store {
                 database::create(&path).map_err(|error| unwritable(&path, error))?
             }
         };
-        Ok(Self { path, database: database.into(), session: session.into(), _claim: claim })
+        Ok(Self { path, database: database.into(), session: session.into(), claim })
     }
 
     /// Whether there is a checkpoint for this plan's input.
@@ -119,7 +120,8 @@ impl Store {
 
     /// Saves a checkpoint in one durable transaction, then publishes its dead letters.
     pub fn commit(&self, plan: &Plan, checkpoint: &Checkpoint) -> Result<()> {
-        let splits = split(plan, checkpoint)?;
+        let (start, splits) = (Instant::now(), split(plan, checkpoint)?);
+        let changes: u64 = splits.iter().map(Split::changes).sum();
         let mut session = self.session.lock();
         let before = Head::read(&self.database.read()).map_err(|it| unwritable(&self.path, it))?;
         let head = Head {
@@ -146,6 +148,8 @@ impl Store {
             shards.compact()
         })?;
         head.note_beside(&self.path);
+        let (id, millis) = (checkpoint.transaction, start.elapsed().as_secs_f64() * 1e3);
+        log::debug!("saved checkpoint {id} with {changes} changes in {millis:.2} ms");
         session.forgotten.clear();
         self.publish(&session, DeadLetters::append_lines)?;
         self.shrink(&mut session, state_bytes)
@@ -193,9 +197,10 @@ impl Store {
         Ok(())
     }
 
-    /// Removes the checkpoint of a run that has finished.
+    /// Removes the checkpoint of a run that has finished, and lets another run start one.
     pub fn clear(&self) -> Result<()> {
         let removed = database::remove(&self.path);
+        self.claim.release();
         (removed.and_then(|()| files::sync_name(&self.path)))
             .with_context(|| format!("cannot remove the checkpoint {}", self.path.display()))
     }
