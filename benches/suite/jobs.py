@@ -9,6 +9,7 @@ from .programs import (
     Crossbeam,
     Flink,
     Gale,
+    GaleKilledAndResumed,
     GaleWithPystorm,
     Jq,
     Mawk,
@@ -259,6 +260,17 @@ JOBS = [
         # Peaks vary from run to run, so "no more" allows a tenth.
         [Target("gale", [], 100, "peak_mb"), Target("gale-10x", ["gale"], 1.1, "peak_mb")],
         texts.bible,
+    ),
+    Job(
+        "large-state",
+        "Checkpoints of 1,000 changes among 10 million keys and among 100,000; recovery from a kill",
+        10_000_000,
+        answers.TUPLE_COUNT,
+        [
+            Contender("gale", GaleKilledAndResumed("large-state")),
+            Contender("gale-small", GaleKilledAndResumed("large-state"), share=0.01),
+        ],
+        [Target("gale", ["gale-small"], 2, "checkpoint_ms"), Target("gale", [], 10, "recovery_s")],
     ),
     Job(
         "start-up",

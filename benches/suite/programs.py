@@ -1,11 +1,12 @@
 """The programs that are measured, and the command line that starts each."""
 
+import sys
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
-from . import tools
+from . import large_state, tools
 from .builds import Builds
 from .paths import PEERS, TOPOLOGIES
 from .process import Command
@@ -46,6 +47,13 @@ class Gale(Program):
         for name, value in launch.variables.items():
             command += ["--set", f"{name}={value}"]
         return command
+
+
+class GaleKilledAndResumed(Gale):
+    def command(self, launch: Launch) -> Command:
+        keys = launch.scratch / "keys"
+        host = super().command(replace(launch, variables={"INPUT": str(keys)}))
+        return [sys.executable, "-I", large_state.__file__, launch.variables["COUNT"], keys, *host]
 
 
 class Timely(Program):

@@ -13,6 +13,8 @@ _HEADINGS: dict[Metric, str] = {
     "first_output_ms": "First tuple, ms",
     "p50_us": "p50, µs",
     "p99_us": "p99, µs",
+    "checkpoint_ms": "Checkpoint, ms",
+    "recovery_s": "Recovery, s",
 }
 
 
