@@ -55,7 +55,7 @@ fn a_percent_of_first_attempts_fail_after_writing_state() {
 
 #[test]
 fn passing_faults_of_equal_tuples_do_not_add_up_to_a_dead_letter() {
-    let job = WordCount::of_text(&"the\n".repeat(3000)).faulty("flaky = 1, late = true");
+    let job = WordCount::of_text(&"the ".repeat(2000)).faulty("flaky = 1, late = true");
     job.finish(&["INTERVAL=1s"]).exited(0).said("a passing fault");
     job.check("counts.tsv");
 }
