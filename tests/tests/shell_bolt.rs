@@ -160,6 +160,12 @@ fn a_child_that_cannot_start_ends_the_run_and_uses_up_no_tuple() {
 }
 
 #[test]
+fn a_child_that_dies_at_every_tuple_ends_the_run() {
+    let run = relay("print('debugging')").run(&through_bolt(1000, "", "", ""));
+    run.exited(1).said("dies at every tuple").said("debugging");
+}
+
+#[test]
 fn an_emit_that_the_config_does_not_declare_ends_the_run() {
     let topology = through_bolt(1, "", "", "");
     relay("emit(n, stream='defualt')").run(&topology).exited(1).said("did you mean `default`?");

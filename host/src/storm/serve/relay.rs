@@ -178,7 +178,7 @@ impl Port for Relay {
         let held = emission.anchors.iter().filter_map(|hold| book.as_ref()?.holds.get(hold));
         anchors.extend(held.map(|attempt| attempt.parent.id.clone()));
         let emit = self.emit_of(emission.stream, emission.row.row(0), anchors);
-        self.send(Emit { task: emission.direct_task, ..emit }, emission.origin, emission.id);
+        self.send(emit.aimed_at(emission.direct_task), emission.origin, emission.id);
         drop(book);
         self.storm.flush();
         if self.is_spout() {

@@ -48,9 +48,9 @@ pub struct Emit {
     /// Its stream, if not the default one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stream: Option<String>,
-    /// The task to send it to. Storm reads 0 as none.
+    /// The task to send it to. Storm reads 0 as none, and uses only the low 32 bits.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub task: Option<u32>,
+    pub task: Option<u64>,
     /// Whether to answer with the tasks that got it. Only `false` means no.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub need_task_ids: Option<bool>,
@@ -65,7 +65,14 @@ pub struct Emit {
 impl Emit {
     /// The task that a direct emit names.
     pub fn direct_task(&self) -> Option<u32> {
-        self.task.filter(|&task| task != 0)
+        self.task.filter(|&task| task != 0).map(|task| task as u32)
+    }
+
+    /// Makes it a direct emit, if there is a task. Storm 2.8 crashes on a task id that fits a Java
+    /// `int`, since it casts the parsed number to `Long`, so a high bit is set.
+    #[must_use]
+    pub fn aimed_at(self, task: Option<u32>) -> Self {
+        Self { task: task.map(|task| 1 << 32 | u64::from(task)), ..self }
     }
 
     /// Whether the child waits for a list of task ids. After a direct emit it never does.

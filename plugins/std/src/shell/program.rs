@@ -22,7 +22,9 @@ const MAX_FALSE_STARTS: u32 = 5;
 pub struct Program {
     config: Config,
     /// The task, as the log shows it.
-    pub label: String,
+    label: String,
+    /// What to start log records with. The host tags only those of the task's own thread.
+    pub tag: String,
     pub timeout: Duration,
     handshake: Handshake,
     _pid_dir: TempDir,
@@ -61,6 +63,7 @@ impl Program {
         let pid_dir = TempDir::with_prefix("gale-pids-")?;
         Ok(Self {
             label: format!("{}[{}]", context.component, context.task_index),
+            tag: String::new(),
             timeout: config.timeout.unwrap_or(context.message_timeout).0,
             handshake: Handshake {
                 conf: conf(&config, context),
@@ -100,7 +103,7 @@ impl Program {
     /// Starts a child in place of one that ended for this reason, unless they never get going.
     pub fn restart(&mut self, mut reason: String) -> Result<Child> {
         while self.false_starts < MAX_FALSE_STARTS {
-            log::warn!("{}: restarting, because {reason}", self.label);
+            log::warn!("{}restarting, because {reason}", self.tag);
             std::thread::sleep(Duration::from_millis(50) * ((1 << self.false_starts) - 1));
             self.false_starts += 1;
             match self.start() {
@@ -109,6 +112,11 @@ impl Program {
             }
         }
         Err(Error::fatal(format_args!("gave up after {MAX_FALSE_STARTS} restarts: {reason}")))
+    }
+
+    /// From now on it is used on a thread that is not the task's.
+    pub fn leave_task_thread(&mut self) {
+        self.tag = format!("{}: ", self.label);
     }
 
     /// The child has shown that it works.
@@ -145,21 +153,21 @@ impl Program {
         match message {
             Message::Log { msg, level } => {
                 let level = Level::iter().nth(4_usize.saturating_sub(level.unwrap_or(2).into()));
-                log::log!(level.unwrap_or(Level::Info), "{}: {}", self.label, text(msg));
+                log::log!(level.unwrap_or(Level::Info), "{}{}", self.tag, text(msg));
             }
             Message::Error { msg } => {
-                log::error!("{}: {}", self.label, self.last_error.insert(text(msg)));
+                log::error!("{}{}", self.tag, self.last_error.insert(text(msg)));
             }
             Message::Metrics { name, params } => match self.metrics.get(&name) {
                 Some(Some(Metric::Counter(counter))) => counter.add(number(&params) as u64),
                 Some(Some(Metric::Gauge(gauge))) => gauge.set(number(&params) as i64),
                 Some(None) => {}
                 None => {
-                    log::warn!("{}: the metric `{name}` is not declared in `metrics`", self.label);
+                    log::warn!("{}the metric `{name}` is not declared in `metrics`", self.tag);
                     self.metrics.insert(name, None);
                 }
             },
-            other => log::debug!("{}: ignored {other:?}", self.label),
+            other => log::debug!("{}ignored {other:?}", self.tag),
         }
     }
 

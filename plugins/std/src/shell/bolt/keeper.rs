@@ -17,6 +17,9 @@ use crate::multilang::{BoltInput, Emit, Message};
 use crate::shell::child::Child;
 use crate::shell::program::{Program, seconds};
 
+/// A child that has acked nothing is given up once it has died as often as this many tuples may fail.
+const HOPELESS_TUPLES: u32 = 4;
+
 pub struct Keeper {
     program: Program,
     child: Child,
@@ -46,6 +49,8 @@ pub struct Keeper {
     tick: Option<(Period, Instant)>,
     /// Counts down, apart from the ids of tuples.
     last_tick_id: i64,
+    /// How often the child may yet die, until it acks its first tuple.
+    lives: Option<u32>,
 }
 
 /// Why the keeper stopped serving a child.
@@ -80,6 +85,7 @@ impl Keeper {
             next_beat: now,
             tick: context.tick.map(|period| (period, now + period.0)),
             last_tick_id: -1,
+            lives: Some(HOPELESS_TUPLES.saturating_mul(context.max_attempts.max(5))),
         };
         while !keeper.ready {
             keeper.step().map_err(|stop| match stop {
@@ -94,6 +100,7 @@ impl Keeper {
 
     /// Serves until the inbox is closed, or closes it with the error that ends the run.
     pub fn run(mut self) {
+        self.program.leave_task_thread();
         let mut serve = || loop {
             match self.step() {
                 Ok(()) => {}
@@ -201,7 +208,7 @@ impl Keeper {
     fn hear(&mut self, message: Message) -> Result {
         match message {
             Message::Emit(emit) => return self.emit(emit),
-            Message::Ack { id } => match self.settled(&id) {
+            Message::Ack { id } => match self.settled(&id).inspect(|_| self.lives = None) {
                 Some(job) if job.emits_twice && self.exactly_once => self.repeated.push(job),
                 job => job.into_iter().for_each(|job| job.settle(Ok(()))),
             },
@@ -256,7 +263,7 @@ impl Keeper {
             .and_then(|(route, values)| self.emitter.emit_routed(route.anchors(anchors), values));
         let tasks = match sent {
             Err(error) if error.kind() == gale_plugin_api::ErrorKind::Reject => {
-                log::warn!("{}: dropped an emit: {error}", self.program.label);
+                log::warn!("{}dropped an emit: {error}", self.program.tag);
                 let anchors = ids.iter().filter_map(|id| self.in_hand.remove(id));
                 anchors.for_each(|job| job.settle(Err(error.clone())));
                 Vec::new()
@@ -271,6 +278,13 @@ impl Keeper {
 
     fn replace_child(&mut self, fault: &io::Error) -> Result {
         let reason = self.program.autopsy(&mut self.child, fault);
+        match &mut self.lives {
+            Some(0) => return Err(Error::fatal(reason).context("the child dies at every tuple")),
+            Some(lives) if self.ready && !(self.in_hand.is_empty() && self.failing.is_empty()) => {
+                *lives -= 1;
+            }
+            _ => {}
+        }
         let mut jobs = std::mem::take(&mut self.failing);
         if jobs.len() == 1 {
             self.suspects.accuse(std::mem::take(&mut jobs), &reason);
