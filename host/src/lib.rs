@@ -1,6 +1,7 @@
 //! Gale's host: loads plugins, checks a topology and runs it.
 
 pub mod cli;
+pub mod control;
 pub mod loader;
 pub mod logging;
 pub mod plan;
@@ -8,3 +9,4 @@ pub mod runtime;
 pub mod state;
 pub mod storm;
 pub mod topology;
+pub mod ui;

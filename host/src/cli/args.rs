@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::ValueHint;
 
+use crate::control::Client;
 use crate::loader::SearchPath;
 use crate::topology::Source;
 
@@ -40,6 +41,20 @@ impl PluginDirs {
     /// Where to look when there is no topology.
     pub fn search_path(&self) -> SearchPath {
         SearchPath::new(&self.plugin_dirs, None)
+    }
+}
+
+/// A running topology.
+#[derive(clap::Args, Debug, Clone)]
+pub struct RunName {
+    /// The topology's name, or NAME@PID where several runs have it
+    pub name: String,
+}
+
+impl RunName {
+    /// Connects to its control socket.
+    pub fn connect(&self) -> anyhow::Result<Client> {
+        Client::connect(&self.name)
     }
 }
 

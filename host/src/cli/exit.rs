@@ -43,8 +43,14 @@ impl Failure {
 
     pub(super) fn report(self) -> Exit {
         let label = if self.error.is::<Problems>() { "" } else { "error: " };
-        _ = writeln!(std::io::stderr(), "{label}{:#}", self.error);
+        _ = writeln!(std::io::stderr(), "{label}{self}");
         self.exit
+    }
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:#}", self.error)
     }
 }
 

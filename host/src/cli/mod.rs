@@ -7,12 +7,15 @@ mod describe;
 mod exit;
 mod foreground;
 mod graph;
+mod inspect;
 mod install;
 mod new;
 mod plugins;
 mod replay;
 mod run;
+mod steer;
 mod storm;
+mod tables;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -20,7 +23,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-pub use args::{PluginDirs, TopologyArgs};
+pub use args::{PluginDirs, RunName, TopologyArgs};
 pub use exit::{Exit, Failure, Outcome};
 
 use crate::loader::probe;
@@ -43,6 +46,28 @@ enum Command {
     Check(check::Args),
     /// Prints a topology's graph
     Graph(graph::Args),
+    /// Lists the running topologies
+    List(inspect::ListArgs),
+    /// Shows a running topology's figures, errors and bottleneck
+    Status(inspect::StatusArgs),
+    /// Shows a running topology's rates, second by second
+    Top(inspect::TopArgs),
+    /// Prints a sample of a component's live tuples
+    Tap(inspect::TapArgs),
+    /// Prints the link to a running topology's web page, with its token
+    Ui(RunName),
+    /// Starts or resumes a running topology's spouts
+    Activate(RunName),
+    /// Pauses a running topology's spouts
+    Deactivate(RunName),
+    /// Has a running topology take up its changed file and plugins, keeping its state
+    Reload(steer::ReloadArgs),
+    /// Changes the parallelism of a running topology's components
+    Rebalance(steer::RebalanceArgs),
+    /// Changes what a running topology logs
+    LogLevel(steer::LogLevelArgs),
+    /// Drains and stops a running topology
+    Kill(RunName),
     /// Lists the plugins that are installed
     Plugins(plugins::Args),
     /// Shows a component's manual, options and streams
@@ -70,6 +95,17 @@ impl Command {
             Self::Check(args) => check::run(args),
             Self::New(args) => new::run(args),
             Self::Graph(args) => graph::run(args),
+            Self::List(args) => inspect::list(args),
+            Self::Status(args) => inspect::status(args),
+            Self::Top(args) => inspect::top(args),
+            Self::Tap(args) => inspect::tap(args),
+            Self::Ui(run) => inspect::ui(run),
+            Self::Activate(run) => steer::activate(run),
+            Self::Deactivate(run) => steer::deactivate(run),
+            Self::Reload(args) => steer::reload(args),
+            Self::Rebalance(args) => steer::rebalance(args),
+            Self::LogLevel(args) => steer::log_level(args),
+            Self::Kill(run) => steer::kill(run),
             Self::Plugins(args) => plugins::run(args),
             Self::Describe(args) => describe::run(args),
             Self::Install(args) => install::run(args),

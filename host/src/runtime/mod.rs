@@ -10,18 +10,22 @@ pub(crate) mod backoff;
 mod coordinator;
 mod flow;
 mod handle;
+mod latency;
 mod outlet;
 mod poison;
 mod shared;
 mod stats;
+mod tap;
 mod task;
 mod trouble;
 
 use std::path::PathBuf;
 
 pub use coordinator::{fit_letter, replay_directory};
-pub use handle::{Command, Handle, Phase, TaskView, View};
+pub use handle::{Command, Handle, Phase, Reloaded, TaskView, View};
+pub use latency::{Histogram, Latencies};
 pub use stats::{Count, Metric, TaskStats, Totals};
+pub use tap::{Sample, Tap, Taps};
 
 use crate::plan::Plan;
 use crate::state::Filed;

@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
+use super::latency::Histogram;
+use super::tap::Taps;
 use super::trouble::TroubleLog;
 
 /// A number that only rises.
@@ -53,10 +55,13 @@ pub struct TaskStats {
     pub busy_nanos: Count,
     /// Signs that a bolt is waiting for an outside service.
     pub waits: Count,
+    /// A bolt's time for each tuple, or the time from a spout's emit to its ack.
+    pub latency: Histogram,
     /// The component's own figures.
     pub metrics: Mutex<BTreeMap<String, Metric>>,
     /// What went wrong lately.
     pub trouble: TroubleLog,
+    pub(super) taps: Arc<Taps>,
 }
 
 impl TaskStats {
@@ -67,7 +72,7 @@ impl TaskStats {
 }
 
 /// A whole run's figures.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Totals {
     /// Tuples that the spouts emitted, replays included.
     pub emitted: u64,
@@ -84,32 +89,47 @@ pub struct Totals {
 /// The figures of every task that the run has had.
 #[derive(Default)]
 pub struct Registry {
-    tasks: Mutex<BTreeMap<TaskKey, Arc<TaskStats>>>,
+    components: Mutex<BTreeMap<String, ComponentStats>>,
     pub letters_written: Count,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct TaskKey {
-    component: String,
-    index: usize,
+#[derive(Default)]
+struct ComponentStats {
     is_spout: bool,
+    tasks: Vec<Arc<TaskStats>>,
+    taps: Arc<Taps>,
 }
 
 impl Registry {
     pub fn task(&self, component: &str, index: usize, is_spout: bool) -> Arc<TaskStats> {
-        let key = TaskKey { component: component.into(), index, is_spout };
-        self.tasks.lock().entry(key).or_default().clone()
+        let mut components = self.components.lock();
+        let own = components.entry(component.into()).or_default();
+        own.is_spout = is_spout;
+        while own.tasks.len() <= index {
+            own.tasks.push(Arc::new(TaskStats { taps: own.taps.clone(), ..TaskStats::default() }));
+        }
+        own.tasks[index].clone()
+    }
+
+    pub fn history(&self, component: &str) -> Vec<Arc<TaskStats>> {
+        self.components.lock().get(component).map(|it| it.tasks.clone()).unwrap_or_default()
+    }
+
+    pub fn taps(&self, component: &str) -> Arc<Taps> {
+        self.components.lock().entry(component.into()).or_default().taps.clone()
     }
 
     pub fn totals(&self) -> Totals {
         let mut totals = Totals { dead: self.letters_written.get(), ..Totals::default() };
-        for (key, stats) in self.tasks.lock().iter() {
-            if key.is_spout {
-                totals.emitted += stats.emitted.get();
-                totals.acked += stats.acked.get();
-            } else {
-                totals.failed += stats.failed.get();
-                totals.timed_out += stats.timed_out.get();
+        for component in self.components.lock().values() {
+            for stats in &component.tasks {
+                if component.is_spout {
+                    totals.emitted += stats.emitted.get();
+                    totals.acked += stats.acked.get();
+                } else {
+                    totals.failed += stats.failed.get();
+                    totals.timed_out += stats.timed_out.get();
+                }
             }
         }
         totals

@@ -39,7 +39,8 @@ pub(super) enum Data {
 
 /// Reads the file and replaces its variables. There is no tree if it is not TOML.
 pub(super) fn read(source: &Source, report: &mut Report) -> Option<Node> {
-    let text = read_text(&source.path).map_err(|error| report.general(error)).ok()?;
+    let text = source.text.clone().map_or_else(|| read_text(&source.path), Ok);
+    let text = text.map_err(|error| report.general(error)).ok()?;
     report.text.clone_from(&text);
     let (table, errors) = DeTable::parse_recoverable(&text);
     if !errors.is_empty() {
@@ -77,7 +78,7 @@ fn report_syntax(text: &str, mut errors: Vec<toml::de::Error>, report: &mut Repo
     }
 }
 
-fn read_text(path: &Path) -> io::Result<String> {
+pub(super) fn read_text(path: &Path) -> io::Result<String> {
     let mut text = String::new();
     if File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)? as u64 > MAX_FILE_BYTES
     {

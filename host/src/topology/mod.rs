@@ -20,10 +20,11 @@ mod wiring;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use gale_plugin_api::Guarantee;
 
-use crate::loader::Loader;
+use crate::loader::{Library, Loader};
 use crate::plan::{self, Plan};
 use document::Node;
 use draft::Draft;
@@ -35,7 +36,7 @@ pub use problems::{Problem, Problems};
 const MAX_NAME_BYTES: usize = 64;
 
 /// A topology file and what the command line adds to it. It can be loaded again and again.
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default)]
 pub struct Source {
     /// The file.
     pub path: PathBuf,
@@ -49,9 +50,18 @@ pub struct Source {
     pub debug: bool,
     /// Threads for these components, in place of the file's. Tasks are added where they are too few.
     pub parallelism: BTreeMap<String, usize>,
+    /// The file's text, in place of what it holds now.
+    pub text: Option<String>,
+    /// Plugins to use as they are, in place of what their files hold now.
+    pub libraries: Vec<Arc<Library>>,
 }
 
 impl Source {
+    /// Keeps to what the file holds now. If it cannot be read, [`load`] says why.
+    pub fn with_current_text(self) -> Self {
+        Self { text: document::read_text(&self.path).ok(), ..self }
+    }
+
     fn directory(&self) -> PathBuf {
         let file = std::path::absolute(&self.path).unwrap_or_default();
         file.parent().map(Path::to_owned).unwrap_or_default()
@@ -73,6 +83,14 @@ pub fn watched_files(source: &Source) -> BTreeSet<PathBuf> {
         files.extend(plugins::files(source, &root));
     }
     files
+}
+
+/// Each component's `parallelism`, as the file has it.
+pub fn written_parallelism(source: &Source) -> BTreeMap<String, Option<usize>> {
+    let root = read(source, &mut Report::default());
+    let components =
+        root.iter().flat_map(|it| it.entries_of("spouts").chain(it.entries_of("bolts")));
+    components.map(|(name, node)| (name.clone(), node.read_key("parallelism"))).collect()
 }
 
 fn read(source: &Source, report: &mut Report) -> Option<Node> {

@@ -30,7 +30,8 @@ pub(super) struct Plugins<'a> {
 
 impl<'a> Plugins<'a> {
     pub fn new(source: &'a Source, root: &'a Node, loader: &'a mut Loader) -> Self {
-        Self { source, root, loader, loaded: HashMap::new() }
+        let given = source.libraries.iter().map(|it| (it.name.clone(), Some(it.clone())));
+        Self { source, root, loader, loaded: given.collect() }
     }
 
     /// What the `plugin.name` in this value stands for.

@@ -1,11 +1,13 @@
 //! Works out what a new plan means for the running components, and whether it can be had.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use gale_plugin_api::{Memory, Source};
 
 use crate::plan::{Component, Plan};
+use crate::runtime::Reloaded;
 use crate::runtime::flow::Root;
 
 /// What a reload does to the running components, by name.
@@ -37,6 +39,18 @@ impl Changes {
             }
         }
         Ok(changes)
+    }
+
+    pub fn report(&self, old: &Plan, new: &Plan, pause: Duration) -> Reloaded {
+        let names = |plan: &Plan, wanted: &dyn Fn(&String) -> bool| {
+            plan.components.iter().map(|it| it.name.clone()).filter(wanted).collect()
+        };
+        Reloaded {
+            opened: names(new, &|name| !self.kept.contains(name)),
+            removed: names(old, &|name| named(new, name).is_none()),
+            dropped_state: names(old, &|name| self.dropped.contains(name)),
+            pause_ms: pause.as_secs_f64() * 1e3,
+        }
     }
 }
 

@@ -13,7 +13,7 @@ use crate::runtime::shared::{Halt, Order, Report};
 /// How long a wait may last.
 #[derive(Clone, Copy)]
 pub(super) enum Patience {
-    /// For ever, unless a stop is asked for: then as `Progress`.
+    /// For ever, unless someone waits for a stop or a change: then as `Progress`.
     Endless,
     /// As long as nothing is stuck for `drain_timeout`.
     Progress,
@@ -39,7 +39,7 @@ impl Session<'_> {
             match patience {
                 Patience::Until(until) if until <= now => break,
                 Patience::Until(until) => end = Some(until),
-                Patience::Endless if !self.run.stop_requested => {}
+                Patience::Endless if !(self.run.stop_requested || self.changing) => {}
                 Patience::Endless | Patience::Progress => self.vigil.expect_progress(now),
             }
             // At the end of its input a run can wait out an outage. Someone who stops it cannot.

@@ -18,6 +18,8 @@ use crate::state::Recovered;
 
 /// How long a stop waits for a spout to return before it drains without it.
 const SPOUT_GRACE: Duration = Duration::from_millis(500);
+/// How long a command waits for a bolt to hear of it.
+const BOLT_GRACE: Duration = Duration::from_millis(500);
 /// How long closing waits for a task that is still in an earlier call.
 const CLOSE_GRACE: Duration = Duration::from_secs(3);
 /// The longest pause between two flush markers.
@@ -88,7 +90,14 @@ impl<'a> Session<'a> {
                 self.drain()?;
                 return self.end(self.can_resume(), Ending::Stopped);
             } else if let Some((command, reply)) = self.run.changes.pop_front() {
-                _ = reply.send(self.change(command)?);
+                match self.change(command.clone()) {
+                    Ok(outcome) => _ = reply.send(outcome),
+                    Err(interrupt) => {
+                        // After a rollback, the next session makes the change.
+                        self.run.changes.push_front((command, reply));
+                        return Err(interrupt);
+                    }
+                }
             }
         }
     }
@@ -139,7 +148,11 @@ impl<'a> Session<'a> {
         self.run.active = active;
         for spouts in [!active, active] {
             let members = self.wiring.pick(|it| it.is_spout() == spouts);
-            self.demand(&members, if active { || Order::Activate } else { || Order::Deactivate })?;
+            // A command does not wait for a bolt that is blocked. It hears before its next tuple.
+            let is_hurried = self.changing && !spouts;
+            let patience = if is_hurried { Patience::of(BOLT_GRACE) } else { Patience::Progress };
+            let order = |_: &Member| if active { Order::Activate } else { Order::Deactivate };
+            self.ask(&members, patience, order)?.map_err(Halt::Fatal)?;
         }
         self.run.set_phase(if active { Phase::Active } else { Phase::Inactive });
         Ok(())

@@ -90,6 +90,7 @@ impl Coordinator {
             tasks: Vec::new(),
             transaction: 0,
             dead_letters,
+            last_reload: None,
         };
         Self {
             handle: Handle {

@@ -1,9 +1,11 @@
 //! Goes on with another plan: new code, config, wiring or parallelism.
 //!
 //! The topology drains and freezes at a checkpoint. Components that are unchanged stay open; the
-//! others are opened anew with the state of their predecessors.
+//! others are opened anew with the state of their predecessors. Nothing thaws until all of those
+//! are open, so up to then the old plan can be put back with nothing lost.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use gale_plugin_api::Memory;
@@ -11,12 +13,15 @@ use gale_plugin_api::Memory;
 use super::changes::Changes;
 use super::events::Patience;
 use super::lifecycle::States;
-use super::wiring::{Carried, Wiring};
+use super::wiring::{Carried, Member, Wiring};
 use super::{Interrupt, Session, Transactions, Vigil};
 use crate::plan::{Component, Plan};
 use crate::runtime::flow::Then;
-use crate::runtime::shared::Order;
+use crate::runtime::shared::{Halt, Order};
 use crate::state::share_out;
+
+/// How long the components of a plan that failed have to close.
+const CLOSE_GRACE: Duration = Duration::from_secs(3);
 
 impl Session<'_> {
     /// The inner error says why the old plan carries on.
@@ -35,6 +40,7 @@ impl Session<'_> {
             Ok(changes) => changes,
             Err(refusal) => return Ok(Err(refusal)),
         };
+        let start = Instant::now();
         self.paused = true;
         let spouts = self.wiring.pick(Component::is_spout);
         let drained = self.demand(&spouts, || Order::Pause).and_then(|_| self.drain());
@@ -48,9 +54,13 @@ impl Session<'_> {
             return Ok(Err(anyhow!(reason)));
         }
         drained?;
-        let outcome = self.swap(&old, &Arc::new(new), &changes)?;
+        let new = Arc::new(new);
+        let outcome = self.swap(&old, &new, &changes)?;
         self.set_active(self.run.active)?;
-        Ok(outcome)
+        Ok(outcome.map(|()| {
+            let report = changes.report(&old, &new, start.elapsed());
+            self.run.handle.view.write().last_reload = Some(report);
+        }))
     }
 
     fn swap(
@@ -78,13 +88,17 @@ impl Session<'_> {
         let inherited = |name: &str| saved.get(name).filter(|_| !changes.dropped.contains(name));
         if let Err(refusal) = self.rewire(new, &kept, inherited)? {
             let newcomers = self.wiring.pick(|it| !kept.contains_key(&it.name));
-            _ = self.ask(&newcomers, Patience::Progress, |_| Order::Close)?;
+            self.vigil.relax();
+            _ = self.ask(&newcomers, Patience::of(CLOSE_GRACE), |_| Order::Close);
+            self.wiring.halt();
             self.rewire(old, &fallback, |name| saved.get(name))??;
+            self.thaw();
             return Ok(Err(refusal));
         }
         for member in outgoing {
             _ = member.task.lock().close().inspect_err(|reason| log::warn!("{reason}"));
         }
+        self.thaw();
         if let Some(store) = self.run.services.store.get() {
             changes.dropped.iter().try_for_each(|name| store.forget(name))?;
             // From here on, a restart must find the new plan's fingerprints.
@@ -95,6 +109,13 @@ impl Session<'_> {
             }
         }
         Ok(Ok(()))
+    }
+
+    fn thaw(&self) {
+        for Member { station, .. } in self.wiring.all() {
+            station.outlet.lock().frozen = false;
+            station.mailbox.bell.ring();
+        }
     }
 
     fn carry(&self, wanted: impl Fn(&Component) -> bool) -> Carried {
@@ -115,6 +136,10 @@ impl Session<'_> {
         self.wiring.retire();
         // With its threads gone, none of its tasks could answer an order.
         self.wiring.members.clear();
+        // All that can be queued is what the components of a failed plan emitted as they opened.
+        for Member { station, .. } in carried.values().flatten() {
+            while station.mailbox.data.pop().is_some() {}
+        }
         let (transaction, printed) = (self.transactions.open, self.transactions.printed);
         let is_new = |it: &Component| !carried.contains_key(&it.name);
         let share = |component: &Component| {
@@ -149,7 +174,28 @@ impl Session<'_> {
         self.transactions = Transactions::new(transaction, plan.settings.checkpoint_interval);
         self.transactions.printed = printed;
         self.vigil = Vigil::new();
-        self.vigil.expect_progress(std::time::Instant::now());
-        Ok(self.open(is_new, states)?.map_err(|reason| anyhow!(reason)))
+        self.wiring.all().for_each(|member| member.station.outlet.lock().frozen = true);
+        match self.start(is_new, states) {
+            Ok(Ok(())) => Ok(Ok(())),
+            Ok(Err(reason))
+            | Err(Interrupt::Stalled(reason) | Interrupt::Halted(Halt::Fatal(reason))) => {
+                Ok(Err(anyhow!(reason)))
+            }
+            Err(interrupt) => Err(interrupt),
+        }
+    }
+
+    /// Takes new components as far as they can go without a tuple.
+    fn start(
+        &mut self,
+        is_new: impl Fn(&Component) -> bool,
+        states: States,
+    ) -> Result<Result<(), String>, Interrupt> {
+        let opened = self.open(&is_new, states)?;
+        if opened.is_err() || !self.run.active {
+            return Ok(opened);
+        }
+        let bolts = self.wiring.pick(|it| is_new(it) && !it.is_spout());
+        Ok(self.ask(&bolts, Patience::Progress, |_| Order::Activate)?.map(drop))
     }
 }

@@ -155,7 +155,7 @@ impl Wiring {
         }
         let view_of = |member: &Member| TaskView {
             stats: member.seat.stats.clone(),
-            mailbox: member.station.mailbox.clone(),
+            station: member.station.clone(),
         };
         let mut view = run.handle.view.write();
         view.tasks =

@@ -6,6 +6,7 @@ mod holds;
 mod ledger;
 mod router;
 mod spout;
+mod stopwatch;
 mod tallies;
 
 use std::fmt::Display;
@@ -95,7 +96,7 @@ pub struct Outlet {
     stages_letters: bool,
     /// The last marker passed on.
     pub passed: u64,
-    /// Nothing may be emitted until it is rewired.
+    /// Nothing may be emitted until a reload is over.
     pub frozen: bool,
     /// The run is stopping without it.
     pub abandoned: bool,
@@ -132,7 +133,7 @@ impl Outlet {
         self.tallies = Tallies::new(seat.env.clone());
         self.stages_letters = seat.env.rules.exactly_once;
         self.spout.transaction = transaction;
-        (self.seat, self.router, self.passed, self.frozen) = (seat, router, 0, false);
+        (self.seat, self.router, self.passed) = (seat, router, 0);
     }
 
     /// Routes what the instance has published, as far as `choose` says for each stream. What it
@@ -178,6 +179,12 @@ impl Outlet {
             return Err(Error::fatal(format_args!("the stream `{}` {fault}", stream.name)));
         }
         self.seat.debug(format_args!("emit on {}:", stream.name), emitted.rows);
+        self.seat.stats.taps.output.offer(
+            self.seat.index,
+            &stream.name,
+            &stream.fields,
+            emitted.rows,
+        );
         self.seat.stats.emitted.add(emitted.rows.len());
         self.seat.env.services.stir();
         self.dirty_since.get_or_insert_with(Instant::now);
@@ -226,6 +233,7 @@ impl Outlet {
             }
             fate => spout.settle(&fate),
         });
+        spout.stopwatch.collect(ledger, &mut spout.done.laps);
         if spout.done.count != before {
             self.release_acks();
         }

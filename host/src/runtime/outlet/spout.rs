@@ -8,6 +8,7 @@ use std::time::Instant;
 use gale_plugin_api::hosting::Emitted;
 use gale_plugin_api::{Error, Progress, Source, Tracking, abi};
 
+use super::stopwatch::{Laps, Stopwatch};
 use super::{Fate, Outlet};
 use crate::runtime::backoff::backoff;
 use crate::runtime::flow::{Marker, Partitions, Root};
@@ -24,6 +25,7 @@ const MAX_IN_FLIGHT: usize = Root::MAX_SLOTS / 4;
 pub struct Acks {
     pub count: usize,
     ids: Vec<u64>,
+    pub laps: Laps,
 }
 
 pub struct SpoutBook {
@@ -40,6 +42,7 @@ pub struct SpoutBook {
     own_partition: u32,
     /// Done in the current transaction.
     pub(super) done: Acks,
+    pub(super) stopwatch: Stopwatch,
     /// Done in these transactions, which are not committed yet.
     uncommitted: VecDeque<(u64, Acks)>,
     acks_due: Vec<u64>,
@@ -62,6 +65,7 @@ impl SpoutBook {
             partitions: BTreeMap::new(),
             own_partition,
             done: Acks::default(),
+            stopwatch: Stopwatch::default(),
             uncommitted: VecDeque::new(),
             acks_due: Vec::new(),
             fails_due: BTreeMap::new(),
@@ -156,6 +160,7 @@ impl Outlet {
                 }
                 None => Root::untracked(partition(origin)),
             }));
+            spout.stopwatch.start(roots);
             return Ok(true);
         }
         // Either nothing is promised, or the markers account for every tuple.
@@ -163,6 +168,9 @@ impl Outlet {
             spout.done.count += emitted.rows.len();
         } else {
             rows.filter_map(|(origin, id)| fate(origin, id)).for_each(|fate| spout.settle(&fate));
+        }
+        if rules.exactly_once {
+            spout.done.laps.add(Instant::now(), emitted.rows.len());
         }
         if rules.lineage() {
             roots.extend(emitted.origins.iter().map(|&origin| Root::untracked(partition(origin))));
@@ -176,6 +184,7 @@ impl Outlet {
         let spout = &mut self.spout;
         if !self.seat.env.rules.acks_wait_for_commit {
             self.seat.stats.acked.add(std::mem::take(&mut spout.done.count));
+            spout.done.laps.finish(&self.seat.stats.latency);
             spout.acks_due.append(&mut spout.done.ids);
         } else if !spout.done.ids.is_empty()
             && !std::mem::replace(&mut spout.asked_for_checkpoint, true)
@@ -189,10 +198,11 @@ impl Outlet {
     }
 
     pub fn committed(&mut self, transaction: u64) {
-        while let Some((_, acks)) =
+        while let Some((_, mut acks)) =
             self.spout.uncommitted.pop_front_if(|(id, _)| *id <= transaction)
         {
             self.seat.stats.acked.add(acks.count);
+            acks.laps.finish(&self.seat.stats.latency);
             self.spout.acks_due.extend(acks.ids);
         }
     }
