@@ -9,7 +9,9 @@ from .inputs import Lines
 from .programs import Program
 from .servers import Server
 
-Metric = Literal["rate", "peak_mb", "first_output_ms", "p50_us", "p99_us", "checkpoint_ms", "recovery_s"]
+Metric = Literal[
+    "rate", "peak_mb", "first_output_ms", "p50_us", "p99_us", "checkpoint_ms", "recovery_s"
+]
 
 
 @dataclass(frozen=True)

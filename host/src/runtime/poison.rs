@@ -2,7 +2,8 @@
 //!
 //! A replayed tuple has no identity but its values, and tuples with the same values are
 //! interchangeable. So attempts are counted by a hash of the values, and once they are used up, that
-//! many such tuples go to dead letters without being executed.
+//! many such tuples go to dead letters without being executed. A failure is the same tuple's only if
+//! as many of its equals got through before it as last time.
 
 use std::collections::HashMap;
 
@@ -13,7 +14,9 @@ use parking_lot::Mutex;
 const PATIENCE: u32 = 64;
 
 #[derive(Default)]
-pub struct Poison(Mutex<HashMap<(String, u64), Suspect>>);
+pub struct Poison(Mutex<Suspects>);
+
+type Suspects = HashMap<(String, u64), Suspect>;
 
 #[derive(Default)]
 struct Suspect {
@@ -22,6 +25,9 @@ struct Suspect {
     /// How many tuples with these values to give up on in each replay.
     condemned: u32,
     skipped: u32,
+    /// How many have been executed with success in this replay, and in the one that last failed.
+    passed: u64,
+    passed_before: u64,
     commits: u32,
 }
 
@@ -44,6 +50,16 @@ fn hash(row: Row<'_>) -> u64 {
     row.hash(&(0..row.len()).collect::<Vec<_>>())
 }
 
+/// A component's suspects that are `wanted`, by hash.
+fn of_component<'a>(
+    suspects: &'a mut Suspects,
+    component: &str,
+    wanted: impl Fn(&Suspect) -> bool,
+) -> foldhash::HashMap<u64, &'a mut Suspect> {
+    let own = suspects.iter_mut().filter(|((name, _), it)| name == component && wanted(it));
+    own.map(|((_, hash), suspect)| (*hash, suspect)).collect()
+}
+
 impl Poison {
     pub fn record(
         &self,
@@ -54,6 +70,9 @@ impl Poison {
     ) -> Finding {
         let mut suspects = self.0.lock();
         let suspect = suspects.entry((component.into(), hash(row))).or_default();
+        if std::mem::replace(&mut suspect.passed_before, suspect.passed) != suspect.passed {
+            suspect.attempts = 0;
+        }
         suspect.attempts += 1;
         suspect.reason = error.to_string();
         if error.kind() == ErrorKind::Reject || suspect.attempts >= max_attempts {
@@ -72,10 +91,7 @@ impl Poison {
     /// as skipped, since the rows before it are executed first.
     pub fn first_condemned(&self, component: &str, rows: Rows<'_>) -> Option<Verdict> {
         let mut suspects = self.0.lock();
-        let mut wanted: foldhash::HashMap<u64, &mut Suspect> = (suspects.iter_mut())
-            .filter(|((name, _), suspect)| name == component && suspect.skipped < suspect.condemned)
-            .map(|((_, hash), suspect)| (*hash, suspect))
-            .collect();
+        let mut wanted = of_component(&mut suspects, component, |it| it.skipped < it.condemned);
         if wanted.is_empty() {
             return None;
         }
@@ -87,12 +103,23 @@ impl Poison {
         })
     }
 
+    /// These rows have been executed with success.
+    pub fn passed(&self, component: &str, rows: Rows<'_>) {
+        let mut suspects = self.0.lock();
+        let mut own = of_component(&mut suspects, component, |_| true);
+        rows.hash_each(&(0..rows.width()).collect::<Vec<_>>(), |_, hash| {
+            if let Some(suspect) = own.get_mut(&hash) {
+                suspect.passed += 1;
+            }
+        });
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.lock().is_empty()
     }
 
     pub fn rolled_back(&self) {
-        self.0.lock().values_mut().for_each(|suspect| suspect.skipped = 0);
+        self.0.lock().values_mut().for_each(|it| (it.skipped, it.passed) = (0, 0));
     }
 
     /// The stream has moved on, so an equal tuple that fails from now on is probably another.

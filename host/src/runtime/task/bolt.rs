@@ -204,6 +204,14 @@ impl BoltTask {
         let cursor = executed.cursor;
         let escaped = station.outlet.lock().end_execute(&station.desk, &executed);
         if cursor > from {
+            if self.wary {
+                runner
+                    .seat
+                    .env
+                    .services
+                    .poison
+                    .passed(&runner.seat.component().name, rows.slice(from..cursor));
+            }
             self.panics.succeeded();
             runner.recover(&mut self.streak);
             runner.notify("before_ack", Event::BeforeAck)?;
