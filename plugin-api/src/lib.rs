@@ -41,6 +41,7 @@ mod glue;
 pub mod hosting;
 mod state;
 pub mod testing;
+pub mod window;
 
 pub use component::*;
 pub use data::{

@@ -5,6 +5,7 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
+use serde::ser::SerializeSeq;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::cell::Cell;
@@ -243,6 +244,25 @@ impl<V> KeyMap<V> {
 impl<V> Default for KeyMap<V> {
     fn default() -> Self {
         Self::new()
+    }
+}
+
+impl<V: Serialize> Serialize for KeyMap<V> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let mut entries = out.serialize_seq(Some(self.len()))?;
+        self.iter()
+            .try_for_each(|(key, value)| entries.serialize_element(&(Key::new(key), value)))?;
+        entries.end()
+    }
+}
+
+impl<'de, V: Deserialize<'de>> Deserialize<'de> for KeyMap<V> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let mut map = Self::new();
+        for (key, value) in Vec::<(Key, V)>::deserialize(input)? {
+            map.insert(key, value);
+        }
+        Ok(map)
     }
 }
 
