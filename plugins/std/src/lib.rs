@@ -1,10 +1,13 @@
 //! Gale's stock components. They use only the public plugin API.
 
+mod aggregate;
 mod count;
+mod dedupe;
 mod discard;
 mod expression;
 mod file;
 mod filter;
+mod lookup;
 mod map;
 pub mod multilang;
 mod parse;
@@ -13,6 +16,8 @@ mod sequence;
 mod shell;
 mod source_field;
 mod split;
+mod throttle;
+mod windowed;
 mod write;
 
 gale_plugin_api::export! {
@@ -34,6 +39,27 @@ gale_plugin_api::export! {
     bolt route: route::Route,
     /// Counts tuples by key, and emits the key's fields and `count`.
     bolt count: count::Count,
+    /// Emits the key's fields and their aggregates, over the whole input or over each batch.
+    bolt aggregate: aggregate::Aggregate,
+    /// The part of `aggregate` that the host runs before a shuffle. Topologies do not name it.
+    bolt aggregate_combiner: aggregate::Combiner,
+    /// Emits the key's fields, `start`, `end` and the aggregates for each window. A tuple whose
+    /// windows have all fired goes to the stream `late` or, if nothing reads that, to dead letters.
+    bolt window: windowed::Windowed<windowed::Summary>,
+    /// Joins the tuples of its inputs that share a key and a window. It emits the first input's key
+    /// fields, `start`, `end`, and each input's other fields, where a name that would come twice
+    /// becomes `INPUT_NAME`. Late tuples go as in `window`.
+    bolt join: windowed::Windowed<windowed::Join>,
+    /// Emits the key's fields, `start`, `end`, `rank`, the ranked fields and the aggregates for the
+    /// top values of each window. Late tuples go as in `window`.
+    bolt top: windowed::Windowed<windowed::Top>,
+    /// Passes on the first tuple of each key, and drops the key's others for a while.
+    bolt dedupe: dedupe::Dedupe,
+    /// Delays tuples to a rate, and drops none. Once the topology pauses or stops, those already
+    /// under way pass at once.
+    bolt throttle: throttle::Throttle,
+    /// Adds to each tuple the columns of its row in a CSV file.
+    bolt lookup: lookup::Lookup,
     /// Writes a line for each tuple, and acks it once it is written. A file has one task, and under
     /// exactly-once no line in it is missing or doubled after a crash.
     bolt write: write::Write,

@@ -18,6 +18,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::source_field::SourceField;
+pub use csv::read_table;
 use number::Decimal;
 use record::{Record, Type};
 

@@ -4,6 +4,7 @@
 mod cells;
 mod layout;
 mod table;
+mod whole;
 
 use std::collections::VecDeque;
 
@@ -15,6 +16,7 @@ use super::Config;
 use super::record::Record;
 use crate::source_field::SourceField;
 use table::{Dialect, Outcome, Table};
+pub use whole::read_table;
 
 /// The most lines in one row. Past them, a quote counts as never closed.
 const MAX_LINES: usize = 1000;
@@ -24,6 +26,11 @@ pub fn declare(config: &Config, spec: Spec) -> Result<Spec> {
         return Err(Error::config("separator", "it must be ASCII, and no quote or line end"));
     }
     Ok(spec.keyed_by([""; 0]).managed().state_shape("CSV headers"))
+}
+
+fn dialect(config: &Config, files_mingle: bool) -> Dialect {
+    let separators = config.separator.map_or(b",;\t|".into(), |it| vec![it as u8]);
+    Dialect { separators, header: config.header, files_mingle }
 }
 
 pub struct Csv {
@@ -49,13 +56,11 @@ struct Sender {
 impl Csv {
     pub fn open(config: &Config, record: &Record, context: &mut Context<'_>) -> Result<Self> {
         let saved = context.task_state("tables", Vec::extend)?;
-        let separators = config.separator.map_or(b",;\t|".into(), |it| vec![it as u8]);
-        let files_mingle = !context.finite;
         let positions = |input: &gale_plugin_api::Input| {
             config.keep.iter().map(|name| input.position(name)).collect::<Result<Vec<_>>>()
         };
         Ok(Self {
-            dialect: Dialect { separators, header: config.header, files_mingle },
+            dialect: dialect(config, !context.finite),
             senders: restore(saved.get(), record, context)?,
             field: SourceField::find(config.field.as_deref(), &context.inputs)?,
             keep: context.inputs.iter().map(positions).collect::<Result<_>>()?,
