@@ -17,7 +17,7 @@ use gale_plugin_api::{Partition, Positions, Progress};
 
 use super::reader::Intake;
 use super::{Config, Options, Start};
-use listing::{Patterns, Sighting};
+use listing::{FileId, Patterns, Sighting};
 use tracked::{Place, Tracked};
 
 /// The time between two looks at the disk. It grows with the number of files, so that looking takes
@@ -83,10 +83,8 @@ impl Follow {
         }
         while let Some(turn) = self.next_turn() {
             let text = &mut self.texts[turn];
-            let was_lost = text.place().lost;
             text.step(intake, out)?;
-            if text.place().lost && !was_lost {
-                self.recover(turn, &intake.options);
+            if text.stranded {
                 self.scan(None, &intake.options);
             } else if !text.behind && self.is_crowded() {
                 self.texts[turn].tend(now, true);
@@ -95,8 +93,6 @@ impl Follow {
                 return Ok(Next::Ready);
             }
         }
-        let partitions = self.texts.iter_mut().filter_map(|text| text.partition.as_mut());
-        partitions.for_each(|partition| partition.report(Progress::CaughtUp));
         let wait = (self.scanned + poll).micros() - now.micros();
         Ok(Next::Idle(Duration::from_micros(wait.unsigned_abs())))
     }
@@ -128,18 +124,23 @@ impl Follow {
 
     /// Brings the texts up to date with the disk.
     fn scan(&mut self, first_start: Option<Start>, options: &Options) {
-        let known = |texts: &[Tracked]| -> HashSet<_> {
-            texts.iter().map(Tracked::place).filter(|it| !it.lost).map(|it| it.id).collect()
+        let mut found = loop {
+            // Copies are judged before the texts are checked. If an original goes in between, its
+            // text is then known to be lost by the time that its copy is looked at.
+            let known = self.known_files();
+            let found = self.patterns.list().filter_map(Sighting::at);
+            let found: Vec<_> =
+                found.filter(|it| known.contains(&it.id()) || !it.is_copy()).collect();
+            (0..self.texts.len()).for_each(|index| self.check(index));
+            // Otherwise a file that passed as known holds another text now, and must be judged.
+            if self.known_files() == known {
+                break found;
+            }
         };
-        let before = known(&self.texts);
-        let mut found: Vec<_> = self.patterns.list().filter_map(Sighting::at).collect();
-        // Copies are judged before the texts are checked. If an original goes in between, its text
-        // is then known to be lost by the time that its copy is looked at.
-        found.retain(|found| before.contains(&found.id()) || !found.is_copy());
-        for index in 0..self.texts.len() {
-            self.check(index, first_start.is_none() && self.scanned == Timestamp::MIN, options);
+        while let Some(index) = self.texts.iter().position(|text| text.stranded) {
+            self.recover(index, options);
         }
-        let mut known = known(&self.texts);
+        let mut known = self.known_files();
         found.retain(|found| known.insert(found.id()));
         found.sort_by_cached_key(Sighting::age);
         for found in found {
@@ -151,17 +152,19 @@ impl Follow {
         self.given_up.drain(..self.given_up.len().saturating_sub(MAX_LOST));
     }
 
-    fn check(&mut self, index: usize, is_restored: bool, options: &Options) {
+    fn known_files(&self) -> HashSet<FileId> {
+        self.texts.iter().map(Tracked::place).filter(|it| !it.lost).map(|it| it.id).collect()
+    }
+
+    fn check(&mut self, index: usize) {
         let text = &mut self.texts[index];
         if text.place().lost {
             return;
         }
         let (path, outcome) = (text.place().path.clone(), text.check());
-        if is_restored || text.unlinked || text.behind || text.place().path != path {
-            text.rotated = text.unlinked || self.patterns.is_rotated(&text.place().path);
-        }
-        if text.place().lost {
-            self.recover(index, options);
+        if self.scanned == Timestamp::MIN || text.is_open() || text.place().path != path {
+            text.rotated =
+                text.unlinked && text.is_open() || self.patterns.is_rotated(&text.place().path);
         }
         self.report(&path, outcome);
     }
@@ -171,9 +174,8 @@ impl Follow {
         let family = self.texts[index].family.clone();
         let stem = family.file_prefix().unwrap_or_default().to_string_lossy();
         let path = self.texts[index].place().path.clone();
-        let is_free = |found: &Sighting| {
-            self.texts.iter().all(|text| text.place().lost || text.place().id != found.id())
-        };
+        let known = self.known_files();
+        let is_free = |found: &Sighting| !known.contains(&found.id()) && !found.is_copy();
         let mut candidates: Vec<_> =
             listing::neighbours(&path, |name| name.starts_with(&*stem)).filter(is_free).collect();
         candidates.sort_by_cached_key(Sighting::age);
@@ -199,8 +201,15 @@ impl Follow {
         let file = listing::open(&found.path, found.id())?;
         let (head, rotated) = (listing::head(&file)?, self.patterns.is_rotated(&found.path));
         let resembles = |text: &Tracked| text.resembles(found, &head, rotated);
-        // It may turn out to be a copy, or is a copy of a removed file that is still being read.
-        let is_leaving = |text: &&Tracked| text.unlinked || text.place().lost;
+        // It may turn out to be a copy, or is a copy of a file that is on its way out.
+        let packed = found.path.with_added_extension("gz");
+        let is_leaving = |text: &&Tracked| {
+            if text.place().lost {
+                text.behind
+            } else {
+                text.unlinked || text.place().path == packed
+            }
+        };
         if rotated && head.is_empty() || self.texts.iter().filter(is_leaving).any(resembles) {
             return Ok(());
         }
@@ -232,10 +241,8 @@ impl Follow {
         let counts =
             |text: &Tracked| text.behind || !text.place().lost && (text.is_open() || !text.rotated);
         for text in self.texts.iter_mut().filter(|text| counts(text)) {
-            let partition = text.partition.get_or_insert_with(|| self.placeholder.sibling());
-            if text.behind {
-                partition.report(Progress::Behind);
-            }
+            text.partition.get_or_insert_with(|| self.placeholder.sibling());
+            text.report_progress();
         }
         let needed = !self.texts.iter().any(counts);
         if needed && !self.needs_placeholder {

@@ -41,6 +41,8 @@ pub struct Tracked {
     /// Whether it is open but has no name that could be found.
     pub unlinked: bool,
     pub behind: bool,
+    /// Whether it has just lost its file, and no copy has been looked for yet.
+    pub stranded: bool,
     pub partition: Option<Partition>,
     file: Option<Arc<File>>,
     reader: Option<Reader>,
@@ -57,6 +59,7 @@ impl Tracked {
             rotated: false,
             unlinked: false,
             behind: false,
+            stranded: false,
             partition: None,
             file: None,
             reader: None,
@@ -138,13 +141,11 @@ impl Tracked {
             return Ok(());
         }
         if self.place.read_at != Some(version) {
-            let head = listing::head(&self.file()?)?;
             let shrank = self.checked.is_some_and(|checked| version.size < checked.size);
-            if shrank || !self.starts_as(&head) {
+            if shrank || !self.extend_head()? {
                 self.lose();
                 return Ok(());
             }
-            self.place.head = (head.len(), crc32fast::hash(&head));
             (self.place.read_at, self.behind, self.silent_since) = (None, true, None);
         }
         self.checked = Some(version);
@@ -184,20 +185,23 @@ impl Tracked {
 
     /// Follows the loss of its file, once no copy was found.
     pub fn give_up(&mut self) {
-        if self.place.read_at.is_none() && self.unread_when_lost() {
+        let was_unwatched = self.checked.is_none() && !self.rotated;
+        let was_behind = self.place.read_at.is_none() && self.silent_since.is_none();
+        if self.place.head.0 > 0 && (was_unwatched || was_behind) {
             log::warn!(
-                "{} was removed or truncated, and no copy was found: what it held past byte {} is lost",
+                "{} was removed or truncated, and no copy was found: anything past byte {} is lost",
                 self.place.path.display(),
                 self.saved().cursor.offset
             );
         }
+        self.stranded = false;
         self.behind = self.reader.as_mut().map(Reader::finish).is_some();
     }
 
     /// Emits a block of lines, or notes that there are none.
     pub fn step(&mut self, intake: &mut Intake, out: &mut SpoutOutput<'_>) -> Result {
-        if let Some(partition) = &mut self.partition {
-            partition.report(Progress::Behind);
+        self.report_progress();
+        if let Some(partition) = &self.partition {
             out.read_from(partition);
         }
         match self.try_step(intake, out) {
@@ -218,7 +222,16 @@ impl Tracked {
             }
         }
         self.behind = false;
+        if !self.stranded {
+            self.report_progress();
+        }
         Ok(())
+    }
+
+    pub fn report_progress(&mut self) {
+        if let Some(partition) = &mut self.partition {
+            partition.report(if self.behind { Progress::Behind } else { Progress::CaughtUp });
+        }
     }
 
     /// Does what waits for silence: ends the last record, and closes a file that is rotated or one
@@ -248,6 +261,9 @@ impl Tracked {
             if cursor == Cursor::END || size < MAGIC_BYTES && cursor.offset == 0 {
                 return Ok(Step::Waiting);
             }
+            if !self.extend_head()? {
+                return Err(TRUNCATED.into());
+            }
             let name = self.place.path.display().to_string();
             self.reader = match Reader::resume(name, Raw::followed(file), cursor, &intake.options) {
                 Ok(Some(reader)) => Some(reader),
@@ -267,6 +283,16 @@ impl Tracked {
         }
     }
 
+    /// Takes in more of the file's start, and says whether that is still this text's.
+    fn extend_head(&mut self) -> io::Result<bool> {
+        let head = listing::head(&self.file()?)?;
+        let is_same = self.starts_as(&head);
+        if is_same {
+            self.place.head = (head.len(), crc32fast::hash(&head));
+        }
+        Ok(is_same)
+    }
+
     fn starts_as(&self, head: &[u8]) -> bool {
         let (length, checksum) = self.place.head;
         head.get(..length).is_some_and(|head| crc32fast::hash(head) == checksum)
@@ -281,10 +307,6 @@ impl Tracked {
         }
     }
 
-    fn unread_when_lost(&self) -> bool {
-        self.place.head.0 > 0 && self.place.cursor != Cursor::END && self.silent_since.is_none()
-    }
-
     fn close(&mut self) {
         self.place = Place { read_at: self.checked, ..self.saved() };
         (self.file, self.reader, self.silent_since) = (None, None, None);
@@ -292,6 +314,6 @@ impl Tracked {
 
     /// What it has read stays, to be emitted if no copy turns up.
     fn lose(&mut self) {
-        (self.place.lost, self.file, self.behind) = (true, None, false);
+        (self.place.lost, self.stranded, self.file, self.behind) = (true, true, None, false);
     }
 }
