@@ -130,7 +130,12 @@ fn set(field: usize, peek: Peek, source: &str, line: &str, record: &mut Record) 
             return Ok(());
         }
         Type::Int => source.parse().or_else(|_| whole(source)).map(ValueRef::Int),
-        Type::Float => source.parse().map(ValueRef::Float).map_err(|_| "is not a number"),
+        Type::Float => source
+            .parse()
+            .ok()
+            .filter(|it: &f64| it.is_finite())
+            .map(ValueRef::Float)
+            .ok_or("is not a number"),
         Type::Timestamp => record.times.read_number(source).map(ValueRef::Timestamp),
         Type::Any if let Some(value) = number(source) => Ok(value),
         Type::Text | Type::Bool | Type::Any => return record.convert(field, source, line),

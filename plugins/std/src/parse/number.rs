@@ -1,7 +1,7 @@
 //! Numbers as programs and spreadsheets spell them.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 pub enum Decimal {
@@ -16,14 +16,24 @@ const AMBIGUOUS: &str = r#"can be read two ways; set `decimal` to "." or ",""#;
 
 pub struct Numbers {
     decimal: Option<Decimal>,
-    /// Whether the text comes from where `1.234` is as likely to be a thousand and more.
-    pub doubts_points: bool,
+    pub habit: Habit,
     plain: String,
+}
+
+/// What is known of how a text writes its numbers.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum Habit {
+    /// Mostly as programs do.
+    #[default]
+    Usual,
+    /// `1.234` is as likely to be a thousand and more, until a number such as `1.5` settles it.
+    Doubtful,
+    Settled(char),
 }
 
 impl Numbers {
     pub fn new(decimal: Option<Decimal>) -> Self {
-        Self { decimal, doubts_points: false, plain: String::new() }
+        Self { decimal, habit: Habit::Usual, plain: String::new() }
     }
 
     #[inline]
@@ -33,7 +43,8 @@ impl Numbers {
 
     #[inline]
     pub fn float(&mut self, text: &str) -> Result<f64, &'static str> {
-        let is_plain = !self.doubts_points && self.decimal != Some(Decimal::Comma);
+        let is_plain = matches!(self.habit, Habit::Usual | Habit::Settled('.'))
+            && self.decimal != Some(Decimal::Comma);
         match text.parse::<f64>() {
             Ok(float) if is_plain && float.is_finite() => Ok(float),
             _ => self
@@ -64,6 +75,10 @@ impl Numbers {
         if last.is_some() && !is_grouped {
             return Err(NOT_A_NUMBER);
         }
+        let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_digit());
+        if self.habit == Habit::Doubtful && is_digits(first) && is_digits(fraction) {
+            self.habit = Habit::Settled(mark);
+        }
         self.plain.clear();
         let sign = if text.starts_with(['-', '\u{2212}']) { "-" } else { "" };
         self.plain.extend([sign, first].into_iter().chain(groups).chain([".", fraction, exponent]));
@@ -81,11 +96,12 @@ impl Numbers {
         let (mark, other) = if digits[at..].starts_with('.') { ('.', ',') } else { (',', '.') };
         let may_group =
             after.len() == 3 && (1..=3).contains(&before.len()) && !before.starts_with('0');
-        match mark {
+        match (mark, self.habit) {
             _ if before.contains(mark) => Ok(other),
             _ if !may_group || has_exponent => Ok(mark),
-            '.' if !is_int && !self.doubts_points => Ok(mark),
-            ',' if is_int && !self.doubts_points => Ok(other),
+            (_, Habit::Settled(mark)) => Ok(mark),
+            ('.', Habit::Usual) if !is_int => Ok(mark),
+            (',', Habit::Usual) if is_int => Ok(other),
             _ => Err(AMBIGUOUS),
         }
     }

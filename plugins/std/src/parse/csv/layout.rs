@@ -5,6 +5,7 @@ use gale_plugin_api::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::cells::{Fault, cells};
+use crate::parse::number::Habit;
 use crate::parse::record::Record;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -18,6 +19,7 @@ pub struct Layout {
     columns: Vec<Option<usize>>,
     /// How many cells a row needs: the header's, but for empty ones at its end.
     width: usize,
+    numbers: Habit,
 }
 
 /// What a row held.
@@ -38,10 +40,22 @@ fn is_alike(one: &str, other: &str) -> bool {
     one == other || letters(one).next().is_some() && letters(one).eq(letters(other))
 }
 
+/// Spreadsheets put semicolons between cells where the comma is the decimal mark.
+fn habit(separator: u8) -> Habit {
+    if separator == b';' { Habit::Doubtful } else { Habit::Usual }
+}
+
 impl Layout {
     pub fn in_order(separator: u8, width: usize) -> Self {
         let columns = (0..width).map(Some).collect();
-        Self { separator, names: Vec::new(), padded: false, columns, width }
+        Self {
+            separator,
+            names: Vec::new(),
+            padded: false,
+            columns,
+            width,
+            numbers: habit(separator),
+        }
     }
 
     /// Takes a row as a header, with whichever separator finds the most fields in it.
@@ -51,7 +65,17 @@ impl Layout {
             let names: Vec<String> = cells.iter().map(|cell| cell.text(true).into()).collect();
             let padded = cells.iter().any(|cell| cell.text(true) != cell.text(false));
             let width = names.iter().rposition(|name| !name.is_empty())? + 1;
-            Some(Self { separator, names, padded, columns: Vec::new(), width }.for_fields(record))
+            Some(
+                Self {
+                    separator,
+                    names,
+                    padded,
+                    columns: Vec::new(),
+                    width,
+                    numbers: habit(separator),
+                }
+                .for_fields(record),
+            )
         });
         candidates.max_by_key(|layout| (layout.fields_found(), layout.width))
     }
@@ -112,8 +136,8 @@ impl Layout {
     }
 
     #[inline]
-    pub fn read(&self, row: &str, record: &mut Record) -> Row {
-        record.numbers.doubts_points = self.separator == b';';
+    pub fn read(&mut self, row: &str, record: &mut Record) -> Row {
+        record.numbers.habit = self.numbers;
         let (mut count, mut has_extra, mut resembles_header, mut outcome) =
             (0, false, false, Ok(()));
         for cell in cells(row, self.separator) {
@@ -134,6 +158,7 @@ impl Layout {
             count += 1;
             has_extra |= count > self.columns.len() && !cell.raw.trim_ascii().is_empty();
         }
+        self.numbers = record.numbers.habit;
         match outcome {
             _ if count < self.width || has_extra => Row::Unfit(Error::reject(format_args!(
                 "the row has {count} cells where {} are expected",

@@ -45,7 +45,7 @@ impl Table {
         if row.bytes().all(is_filler) {
             return Ok(Outcome::Skipped);
         }
-        let Some(layout) = &self.layout else { return self.start(row, dialect, record) };
+        let Some(layout) = &mut self.layout else { return self.start(row, dialect, record) };
         let outcome = match layout.read(row, record) {
             Row::Read { resembles_header: false } => return Ok(Outcome::Data),
             Row::Unfinished => return Ok(Outcome::Unfinished),
@@ -104,7 +104,7 @@ impl Table {
         }
         let fits = |separator: &&u8| cells(row, **separator).count() == fields;
         let separator = dialect.separators.iter().find(fits);
-        let in_order = Layout::in_order(*separator.unwrap_or(&dialect.separators[0]), fields);
+        let mut in_order = Layout::in_order(*separator.unwrap_or(&dialect.separators[0]), fields);
         let may_be_data = dialect.header.is_none() && self.titles.is_empty();
         match in_order.read(row, record) {
             Row::Read { .. }
