@@ -21,6 +21,10 @@ use node::Node;
 
 /// The longest expression, in bytes.
 const MAX_LENGTH: usize = 64 << 10;
+/// How deeply an expression may nest.
+const MAX_NESTING: u16 = 96;
+/// Enough for that nesting. Unoptimised, the parser takes over 100 KiB for each level.
+const PARSER_STACK: usize = 64 << 20;
 
 static LIBRARY: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut library = Env::stdlib();
@@ -39,7 +43,7 @@ pub struct Expression {
 impl Expression {
     /// Compiles the text of an option for tuples with these fields.
     pub fn compile(option: impl Display, source: &str, fields: &[String]) -> Result<Self> {
-        let root = parse(source).and_then(|tree| compile::compile(tree.expression(), fields));
+        let root = parse(source).and_then(|tree| compile::compile(&tree, fields));
         let root = root.map_err(|reason| Error::config(&option, reason))?;
         Ok(Self { option: option.to_string(), root })
     }
@@ -66,11 +70,21 @@ impl Expression {
     }
 }
 
-fn parse(source: &str) -> Result<cel::Program> {
+fn parse(source: &str) -> Result<cel::IdedExpr> {
     if source.len() > MAX_LENGTH {
         return Err(Error::fatal("an expression may take at most 64 KiB"));
     }
-    LIBRARY.compile(source).map_err(|errors| {
+    let source = source.to_owned();
+    let parser = std::thread::Builder::new().stack_size(PARSER_STACK);
+    let parser = parser.spawn(move || parse_here(&source))?;
+    parser.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+fn parse_here(source: &str) -> Result<cel::IdedExpr> {
+    LIBRARY.parser().max_recursion_depth(MAX_NESTING).parse(source).map_err(|errors| {
+        if errors.errors.iter().any(|error| error.msg.contains("Recursion limit")) {
+            return Error::fatal(format_args!("an expression may nest at most {MAX_NESTING} deep"));
+        }
         let Some(first) = errors.errors.first() else { return Error::fatal(errors) };
         // The list of every token that could have come helps nobody.
         let what = first.msg.split(" expecting ").next().unwrap_or_default();
