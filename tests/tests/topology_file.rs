@@ -167,6 +167,8 @@ fn files_that_are_no_topology_are_refused() {
     for (contents, reason) in [
         (&b""[..], "needs a spout"),
         (b"name = \"caf\xe9\"", "UTF-8"),
+        ("name =\u{a0}\"a\"".as_bytes(), "non-breaking space"),
+        ("name = “a”".as_bytes(), "curly quote"),
         (deep.as_bytes(), "t.toml:1:"),
         (&[b'#'; 5 << 20], "larger than 4 MiB"),
     ] {

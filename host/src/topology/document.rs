@@ -73,7 +73,15 @@ fn report_syntax(text: &str, mut errors: Vec<toml::de::Error>, report: &mut Repo
             previous < line_start && DeTable::parse_recoverable(line).1.iter().any(is_same)
         });
         if counts {
-            report.at_span(error.span().unwrap_or_default(), error.message());
+            // What a word processor or a web page puts in is hard to see.
+            let hint = match text[at..].chars().next() {
+                Some('\u{a0}') => "; this is a non-breaking space, so type a plain one",
+                Some('“' | '”' | '‘' | '’') => {
+                    "; this is a curly quote, so type a straight one"
+                }
+                _ => "",
+            };
+            report.at_span(error.span().unwrap_or_default(), format!("{}{hint}", error.message()));
         }
     }
 }

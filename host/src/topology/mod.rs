@@ -136,8 +136,8 @@ fn name(source: &Source, root: &Node, report: &mut Report) -> String {
     let fits = (1..=MAX_NAME_BYTES).contains(&name.len()) && !name.starts_with('.');
     if !fits || !name.chars().all(is_allowed) {
         let rule = format!(
-            "a topology's name has 1 to {MAX_NAME_BYTES} letters, digits, `-`, `_` and `.`, and \
-             does not start with `.`"
+            "a topology's name has 1 to {MAX_NAME_BYTES} letters, digits, `-`, `_` and `.`, with no \
+             spaces, and does not start with `.`"
         );
         match source.name {
             Some(_) => report.general(format!("--name: {rule}")),
