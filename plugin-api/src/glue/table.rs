@@ -10,7 +10,7 @@ use crate::abi::extensions::{Extension, GroupingExtension, StateExtension};
 use crate::abi::{self, Batch, Bytes, Reply, Status, Task};
 use crate::component::InputView;
 use crate::declare::{Catalog, DEFAULT_STREAM};
-use crate::state::Snapshot;
+use crate::state::{Section, Sections, Snapshot};
 use crate::{Commit, Context, Error, Result, Rows, TaskInfo};
 
 static HOST: OnceLock<&'static abi::Host> = OnceLock::new();
@@ -154,6 +154,14 @@ fn start(component: &Component, link: &Arc<Link>, saved: &[u8]) -> Result<Opened
         return Err(Error::fatal(format_args!(
             "state `{name}` is opened, but the `state` method does not list it"
         )));
+    }
+    for section in Sections::new(saved) {
+        let Section { name, changes, .. } = section?;
+        if !changes.is_empty() && context.opened.iter().all(|opened| opened != name) {
+            return Err(Error::fatal(format_args!(
+                "it does not open the saved state `{name}`, which would be lost"
+            )));
+        }
     }
     let default_stream = link.stream(DEFAULT_STREAM).unwrap_or(u32::MAX);
     Ok(Opened { instance, link: link.clone(), inputs, default_stream })

@@ -31,7 +31,7 @@ impl Session<'_> {
         drop_state: bool,
     ) -> Result<Result<()>, Interrupt> {
         let old = self.run.plan.clone();
-        let changes = match Changes::between(&old, &mut new, drop_state) {
+        let mut changes = match Changes::between(&old, &mut new, drop_state) {
             Ok(_) if self.owes_replay() => {
                 return Ok(Err(anyhow!(
                     "batches wait to be replayed; activate the topology first"
@@ -55,7 +55,7 @@ impl Session<'_> {
         }
         drained?;
         let new = Arc::new(new);
-        let outcome = self.swap(&old, &new, &changes)?;
+        let outcome = self.swap(&old, &new, &mut changes, drop_state)?;
         self.set_active(self.run.active)?;
         Ok(outcome.map(|()| {
             let report = changes.report(&old, &new, start.elapsed());
@@ -67,10 +67,12 @@ impl Session<'_> {
         &mut self,
         old: &Arc<Plan>,
         new: &Arc<Plan>,
-        changes: &Changes,
+        changes: &mut Changes,
+        drop_state: bool,
     ) -> Result<Result<()>, Interrupt> {
         self.checkpoint(Then::Freeze, Patience::Progress)?;
-        let replaced = |it: &Component| !changes.kept.contains(&it.name);
+        let unchanged = changes.kept.clone();
+        let replaced = |it: &Component| !unchanged.contains(&it.name);
         let mut saved = States::new();
         for component in
             old.components.iter().filter(|it| replaced(it) && it.spec.memory == Memory::Managed)
@@ -85,15 +87,22 @@ impl Session<'_> {
         let (kept, fallback) =
             (self.carry(|it| !replaced(it)), self.carry(|it| !(replaced(it) && it.is_spout())));
 
-        let inherited = |name: &str| saved.get(name).filter(|_| !changes.dropped.contains(name));
-        if let Err(refusal) = self.rewire(new, &kept, inherited)? {
-            let newcomers = self.wiring.pick(|it| !kept.contains_key(&it.name));
-            self.vigil.relax();
-            _ = self.ask(&newcomers, Patience::of(CLOSE_GRACE), |_| Order::Close);
-            self.wiring.halt();
-            self.rewire(old, &fallback, |name| saved.get(name))??;
-            self.thaw();
-            return Ok(Err(refusal));
+        let inherited = |changes: &Changes, name: &str| {
+            saved.get(name).filter(|_| !changes.dropped.contains(name))
+        };
+        while let Err(refusal) = self.rewire(new, &kept, |name| inherited(changes, name))? {
+            // Only the new code can tell whether it can read the old state.
+            let unreadable =
+                self.failed_to_open().filter(|name| inherited(changes, name).is_some());
+            self.abandon(&kept);
+            match unreadable.filter(|_| drop_state) {
+                Some(name) => _ = changes.dropped.insert(name),
+                None => {
+                    self.rewire(old, &fallback, |name| saved.get(name))??;
+                    self.thaw();
+                    return Ok(Err(refusal));
+                }
+            }
         }
         for member in outgoing {
             _ = member.task.lock().close().inspect_err(|reason| log::warn!("{reason}"));
@@ -109,6 +118,24 @@ impl Session<'_> {
             }
         }
         Ok(Ok(()))
+    }
+
+    /// The first component that is not open, in the order of opening, unless one is stuck.
+    fn failed_to_open(&self) -> Option<String> {
+        if !self.wiring.all().all(|member| self.wiring.has_answered(member)) {
+            return None;
+        }
+        let closed = self.wiring.all().filter(|member| !member.task.lock().is_open());
+        let components = closed.map(|member| member.seat.component());
+        components.min_by_key(|it| it.is_spout()).map(|it| it.name.clone())
+    }
+
+    /// Closes the new components of a plan that cannot start, as far as they answer.
+    fn abandon(&mut self, kept: &Carried) {
+        let newcomers = self.wiring.pick(|it| !kept.contains_key(&it.name));
+        self.vigil.relax();
+        _ = self.ask(&newcomers, Patience::of(CLOSE_GRACE), |_| Order::Close);
+        self.wiring.halt();
     }
 
     fn thaw(&self) {

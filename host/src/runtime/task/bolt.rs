@@ -44,6 +44,17 @@ struct Hand {
     lane: Option<usize>,
 }
 
+/// Notes the rows of a parcel that have just been executed for the first time.
+fn count(seat: &Seat, hand: &Hand, from: usize, busy_before: u64) {
+    let (stats, rows) = (&seat.stats, hand.parcel.rows.rows().slice(from..hand.cursor));
+    if let Some(nanos) = (stats.busy_nanos.get() - busy_before).checked_div(rows.len() as u64) {
+        let input = &seat.component().edges[hand.parcel.input].input;
+        stats.executed.add(rows.len());
+        stats.latency.record(Duration::from_nanos(nanos), rows.len());
+        stats.taps.input.offer(seat.index, &input.stream, &input.fields, rows);
+    }
+}
+
 impl BoltTask {
     pub fn new(
         seat: &Seat,
@@ -149,10 +160,11 @@ impl BoltTask {
 
     fn work_on(&mut self, runner: &mut Runner, mut hand: Hand) -> Result<(), Halt> {
         let (start, from) = (Instant::now(), hand.cursor);
+        let busy_before = runner.seat.stats.busy_nanos.get();
         hand.cursor = self.execute(runner, &hand.parcel, from)?;
         self.markers.executed(hand.cursor > from);
         if hand.parcel.attempts + hand.parcel.waits == 0 {
-            runner.seat.stats.executed.add(hand.cursor - from);
+            count(&runner.seat, &hand, from, busy_before);
         }
         self.pace.record(hand.cursor - from, start.elapsed());
         runner.station.mailbox.window.store(self.pace.window(self.links.len()), Ordering::SeqCst);

@@ -82,6 +82,10 @@ impl Task {
         (self.runner.seat, self.runner.transaction) = (seat, transaction);
     }
 
+    pub fn is_open(&self) -> bool {
+        self.runner.is_open()
+    }
+
     /// Does a little work without waiting for other tasks.
     pub fn step(&mut self) -> Step {
         let calls = self.runner.station.call_number();
