@@ -1,6 +1,8 @@
 //! Runs the real `host`, with real plugin files, in a directory of its own.
 
 mod build;
+mod control;
+pub mod counting;
 mod journal;
 mod probe;
 mod process;
@@ -10,6 +12,7 @@ pub mod shell;
 pub mod web;
 
 pub use build::{host, plugin, program, repository};
+pub use control::Status;
 pub use journal::{Entry, Journal};
 pub use probe::Probe;
 pub use process::{Finished, Running, Signal, wait_until};

@@ -25,7 +25,7 @@ impl Message {
         let mut lines = from.lines().map_while(Result::ok).take_while(|line| !line.is_empty());
         let start = lines.next()?;
         let header =
-            |line: String| line.split_once(": ").map(|(a, b)| (a.to_lowercase(), b.into()));
+            |line: String| line.split_once(':').map(|(a, b)| (a.to_lowercase(), b.trim().into()));
         let headers: HashMap<_, String> = lines.filter_map(header).collect();
         let mut body = vec![0; headers.get("content-length").map_or(0, |it| it.parse().unwrap())];
         from.read_exact(&mut body).ok()?;

@@ -4,6 +4,7 @@ mod chaos;
 mod journal;
 mod source;
 mod step;
+mod tally;
 
 use gale_plugin_api::prelude::*;
 use gale_plugin_api::{Grouping, Receivers};
@@ -15,6 +16,8 @@ export! {
     bolt step: step::Step,
     /// Passes tuples on, with seeded fails, panics, rejects and holds.
     bolt chaos: chaos::Chaos,
+    /// Counts each `word` in managed state, unless it is given a flaw.
+    bolt tally: tally::Tally,
     /// Sends `n` to as many tasks, from the first, as its remainder by one more than their number.
     grouping some: Remainder,
 }
