@@ -48,7 +48,7 @@ def main() -> int:
 
 
 def _pauses(builds: Builds, scratch: Path) -> bool:
-    swaps, rebalances, random = [], [], Random(1)
+    swaps, rebalances, random = list[int](), list[int](), Random(1)
     with Counting(builds, scratch) as counting:
         for version in range(1, 101):
             time.sleep(0.2)
