@@ -13,7 +13,7 @@ pub struct Obstacle {
 }
 
 impl Component {
-    fn rewinds(&self) -> bool {
+    pub(super) fn rewinds(&self) -> bool {
         matches!(self.spec.source, Source::Rewinding | Source::Transactional)
     }
 

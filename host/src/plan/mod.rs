@@ -45,6 +45,12 @@ impl Plan {
         edges.filter(move |(_, edge)| edge.from == component)
     }
 
+    /// Whether no spout tells the outside world of an ack before its checkpoint.
+    pub fn resumes_only_from_checkpoints(&self) -> bool {
+        let mut spouts = self.components.iter().filter(|it| it.is_spout());
+        self.guarantee != Guarantee::AtLeastOnce || spouts.all(|it| it.rewinds() && !it.spec.shared)
+    }
+
     /// The first bolt downstream of the component at this index that gathers results in its memory.
     fn state_fed_by(&self, component: usize) -> Option<&Component> {
         let mut fed = vec![false; self.components.len()];

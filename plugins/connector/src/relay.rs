@@ -1,4 +1,4 @@
-//! A sink that writes on a thread of its own, and acks each tuple once its server has it.
+//! A sink that writes on a thread of its own. No source moves past a tuple until the server has it.
 //!
 //! One load is written while the next fills, so loads are as large as the server is slow: a lone
 //! tuple leaves at once, and a flood makes few round trips. Tuples are written in their order.
@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
 use gale_plugin_api::prelude::*;
-use gale_plugin_api::{RowBuf, Rows};
+use gale_plugin_api::{Emitter, RowBuf, Rows};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
@@ -40,12 +40,15 @@ pub trait Destination: Sized + Send + 'static {
 pub struct Relay<D> {
     rows: RowBuf,
     held: Vec<Held>,
-    /// The tuples of the load that is being written.
-    in_flight: Vec<Held>,
+    /// The held tuples of the load that is being written, if one is.
+    in_flight: Option<Vec<Held>>,
     /// That load's rows if its write failed, or else a spare buffer. `None` while the thread has it.
     returned: Option<RowBuf>,
     loads: Sender<RowBuf>,
     outcomes: Receiver<(RowBuf, Result<Rejected>)>,
+    /// Holding costs about as much as writing, so it is skipped where no ack can lose a tuple.
+    holds: bool,
+    emitter: Emitter,
     destination: std::marker::PhantomData<D>,
 }
 
@@ -53,7 +56,7 @@ impl<D> Relay<D> {
     /// Settles the load in flight, if it is written or `wait` says to see it through, and sends the
     /// next.
     fn advance(&mut self, wait: bool) -> Result {
-        if !self.in_flight.is_empty() {
+        if self.in_flight.is_some() {
             let failed = self.returned.take();
             let wait = wait || failed.is_some();
             if let Some(rows) = failed {
@@ -68,15 +71,15 @@ impl<D> Relay<D> {
                     }
                     Err(RecvTimeoutError::Disconnected) => return Err(writer_lost()),
                 };
+            let settled = outcome.and_then(|rejected| self.settle(rows.rows(), rejected));
             self.returned = Some(rows);
-            let rejected = outcome.map_err(|error| self.stalled(error))?;
-            self.settle(rejected);
+            settled.map_err(|error| self.stalled(error))?;
         }
-        if !self.held.is_empty()
+        if !self.rows.is_empty()
             && let Some(mut spare) = self.returned.take()
         {
             spare.clear();
-            std::mem::swap(&mut self.held, &mut self.in_flight);
+            self.in_flight = Some(std::mem::take(&mut self.held));
             let load = std::mem::replace(&mut self.rows, spare);
             self.send(load)?;
         }
@@ -88,19 +91,21 @@ impl<D> Relay<D> {
     }
 
     fn stalled(&self, error: Error) -> Error {
-        self.in_flight.iter().chain(&self.held).for_each(Held::reset_timeout);
+        self.in_flight.iter().flatten().chain(&self.held).for_each(Held::reset_timeout);
         error
     }
 
-    fn settle(&mut self, mut rejected: Rejected) {
+    fn settle(&mut self, rows: Rows<'_>, mut rejected: Rejected) -> Result {
         rejected.sort_unstable();
         let mut rejected = rejected.into_iter().peekable();
-        for (row, tuple) in self.in_flight.drain(..).enumerate() {
+        for (row, tuple) in self.in_flight.take().into_iter().flatten().enumerate() {
             match rejected.next_if(|(bad, _)| *bad == row) {
                 Some((_, reason)) => tuple.reject(reason),
                 None => tuple.ack(),
             }
         }
+        // These are left if no tuple was held.
+        rejected.try_for_each(|(row, reason)| self.emitter.reject(0, rows.row(row), reason))
     }
 }
 
@@ -134,7 +139,9 @@ impl<D: Destination> Bolt for Relay<D> {
             returned: Some(rows.clone()),
             rows,
             held: Vec::new(),
-            in_flight: Vec::new(),
+            in_flight: None,
+            holds: !context.may_write_behind || context.inputs.len() > 1,
+            emitter: context.emitter(),
             loads,
             outcomes,
             destination: std::marker::PhantomData,
@@ -144,7 +151,9 @@ impl<D: Destination> Bolt for Relay<D> {
     #[inline]
     fn execute(&mut self, tuple: Tuple<'_>, out: &mut Output<'_>) -> Result {
         self.rows.push(tuple)?;
-        self.held.push(out.hold());
+        if self.holds {
+            self.held.push(out.hold());
+        }
         Ok(())
     }
 
@@ -156,8 +165,12 @@ impl<D: Destination> Bolt for Relay<D> {
         self.advance(false)
     }
 
+    fn before_marker(&mut self, out: &mut Output<'_>) -> Result {
+        self.flush(out)
+    }
+
     fn flush(&mut self, _: &mut Output<'_>) -> Result {
-        while !(self.held.is_empty() && self.in_flight.is_empty()) {
+        while self.in_flight.is_some() || !self.rows.is_empty() {
             self.advance(true)?;
         }
         Ok(())

@@ -60,6 +60,10 @@ impl Bolt for Write {
         if let Self::AtOnce(relay) = self { relay.woken(out) } else { Ok(()) }
     }
 
+    fn before_marker(&mut self, out: &mut Output<'_>) -> Result {
+        self.flush(out)
+    }
+
     fn flush(&mut self, out: &mut Output<'_>) -> Result {
         if let Self::AtOnce(relay) = self { relay.flush(out) } else { Ok(()) }
     }

@@ -60,6 +60,8 @@ impl Runner {
         let component = seat.component();
         let mut info = seat.env.plan.task_info(seat.component, seat.index, seat.env.run_id);
         info.replaying = seat.env.services.replaying;
+        info.may_write_behind =
+            seat.env.plan.resumes_only_from_checkpoints() && !(component.isolate || info.replaying);
         let (plugin, desk) = (component.library.plugin, station.desk.clone());
         let open = || {
             Instance::open(
