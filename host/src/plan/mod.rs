@@ -4,6 +4,8 @@ mod component;
 pub mod guarantee;
 mod settings;
 
+use std::time::Duration;
+
 use gale_plugin_api::hosting::{ComponentTasks, StreamInfo, Subscriber};
 use gale_plugin_api::{Guarantee, Period, TaskInfo};
 
@@ -61,6 +63,21 @@ impl Plan {
         })
     }
 
+    /// The most that the lags add up to along a path to this component.
+    fn upstream_lag(&self, component: usize) -> Duration {
+        // Each bolt reads the clock for itself, and a later one must not get ahead by that.
+        const MARGIN: Duration = Duration::from_secs(1);
+        let mut behind = Vec::<Duration>::new();
+        let upstream = |it: &Component, behind: &[Duration]| {
+            it.edges.iter().map(|edge| behind[edge.from]).max().unwrap_or_default()
+        };
+        for it in &self.components[..component] {
+            let own = it.spec.event_time.as_ref().map(|time| time.lag.0.saturating_add(MARGIN));
+            behind.push(upstream(it, &behind).saturating_add(own.unwrap_or_default()));
+        }
+        upstream(&self.components[component], &behind)
+    }
+
     /// What the task with this index, of the component at this index, is told when it opens.
     pub fn task_info(&self, component: usize, index: usize, run_id: u64) -> TaskInfo {
         let own = &self.components[component];
@@ -97,6 +114,7 @@ impl Plan {
         info.tick = own.tick.map(Period);
         info.max_attempts = self.settings.max_attempts;
         info.feeds_state = self.state_fed_by(component).map(|bolt| bolt.name.clone());
+        info.upstream_lag = Period(self.upstream_lag(component));
         info.run_id = run_id;
         info.durable = self.durable;
         info.finite = self.is_finite();

@@ -49,6 +49,8 @@ pub struct TaskInfo {
     /// Whether a crash goes back to a checkpoint, whatever has been acked since. A sink may then ack
     /// tuples before it has written them, as long as it has by [`before_marker`](crate::Bolt::before_marker).
     pub may_write_behind: bool,
+    /// How far behind the clock the event-time bolts upstream may hold tuples back.
+    pub upstream_lag: Period,
     /// Names the run. A resumed run keeps it and a fresh one draws another.
     pub run_id: u64,
     /// Whether checkpoints are kept, so that the run can resume.

@@ -66,7 +66,7 @@ pub struct Windows<A> {
     kind: Kind,
     store: Store<A>,
     frontier: Frontier,
-    /// The time field and the lag, unless windows go by arrival.
+    /// The time field, and the lag with those upstream, unless windows go by arrival.
     event_time: Option<(Field, Duration)>,
     late: Counter,
 }
@@ -115,7 +115,8 @@ impl<A: Accumulator> Windows<A> {
         let event_time = windowing.event_time.as_ref().map(|time| {
             let positions = (context.inputs.iter().enumerate())
                 .map(|(index, input)| input.position(time.field_of(index).unwrap_or_default()));
-            positions.collect::<Result<_>>().map(|positions| (Field(positions), time.lag.0))
+            let lag = time.lag.0.saturating_add(context.upstream_lag.0);
+            positions.collect::<Result<_>>().map(|positions| (Field(positions), lag))
         });
         Ok(Self {
             kind,
