@@ -2,6 +2,8 @@
 
 pub mod cli;
 pub mod control;
+mod crash;
+mod isolate;
 pub mod loader;
 pub mod logging;
 pub mod plan;

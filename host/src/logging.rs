@@ -38,6 +38,11 @@ pub fn set_task(task: Option<Arc<str>>) -> Option<Arc<str>> {
     TASK.try_with(|tag| tag.replace(task)).ok()?
 }
 
+/// Lends this thread's tag to `read`.
+pub fn with_task<T>(read: impl FnOnce(Option<&str>) -> T) -> Option<T> {
+    TASK.try_with(|tag| tag.try_borrow().ok().map(|tag| read(tag.as_deref()))).ok()?
+}
+
 /// Shows a line of progress on the terminal, or takes it away. The next record replaces it.
 pub fn show_progress(line: Option<String>) {
     // The cursor goes back to the start, so that whatever is written next covers the line.

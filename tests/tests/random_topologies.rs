@@ -31,7 +31,8 @@ fn pick<'a>(random: &mut Rng, choices: &[&'a str]) -> &'a str {
 fn layout(random: &mut Rng) -> (String, usize) {
     let threads = random.usize(1..4);
     let tasks = threads + random.usize(..3);
-    (format!("parallelism = {threads}\ntasks = {tasks}"), tasks)
+    let isolate = random.u8(..8) == 0;
+    (format!("parallelism = {threads}\ntasks = {tasks}\nisolate = {isolate}"), tasks)
 }
 
 fn generate(seed: u64, random: &mut Rng) -> (Probe, Model) {

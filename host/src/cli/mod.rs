@@ -83,6 +83,8 @@ enum Command {
     /// Runs a topology on an Apache Storm cluster
     #[command(subcommand)]
     Storm(storm::Command),
+    #[command(name = crate::isolate::COMMAND, hide = true)]
+    Worker,
     #[command(name = probe::COMMAND, hide = true)]
     Probe { original: PathBuf },
 }
@@ -112,6 +114,10 @@ impl Command {
             Self::Schema => print(format_args!("{:#}\n", crate::topology::editor_schema())),
             Self::Completions(args) => completions::run(args),
             Self::Storm(command) => storm::run(command),
+            Self::Worker => {
+                crate::isolate::serve()?;
+                Ok(Exit::Done)
+            }
             Self::Probe { original } => {
                 probe::answer(&original)?;
                 Ok(Exit::Done)
@@ -123,7 +129,11 @@ impl Command {
 /// The whole program.
 pub fn main() -> ExitCode {
     crate::logging::init();
-    Cli::parse().command.run().unwrap_or_else(Failure::report).into()
+    let command = Cli::parse().command;
+    if matches!(command, Command::Run(_) | Command::Replay(_)) {
+        crate::crash::name_the_culprit();
+    }
+    command.run().unwrap_or_else(Failure::report).into()
 }
 
 /// Writes a command's result to standard output. A reader that has left, as `head` does, is no error.

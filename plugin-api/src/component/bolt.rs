@@ -135,7 +135,7 @@ pub trait Bolt: Sized + Send + 'static {
 }
 
 /// Why no more input will come.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum End {
     /// The input is over, or the run stops and cannot resume.
     Finished,
@@ -144,7 +144,7 @@ pub enum End {
 }
 
 /// How far a bolt's input has come.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct EventTime {
     /// Tuples from before this time are no longer expected. It never goes back within a process.
     pub time: Timestamp,

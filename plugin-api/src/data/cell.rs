@@ -112,6 +112,12 @@ impl Cell {
         offset..offset + (self.low >> 32) as usize
     }
 
+    /// The same value, once its arena has this many bytes put in front.
+    #[inline]
+    pub(crate) const fn moved_by(self, bytes: u32) -> Self {
+        Self { low: self.low + if self.is_long() { bytes as u64 } else { 0 }, ..self }
+    }
+
     #[inline]
     fn raw(&self) -> &[u8; 16] {
         // SAFETY: a cell is 16 initialised bytes with no padding.

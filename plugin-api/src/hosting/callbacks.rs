@@ -106,20 +106,7 @@ unsafe extern "C" fn emit(task: *mut Task, emission: *const abi::Emission, reply
         answer(reply, || {
             let (attachment, emission) = (Attachment::of(task), &*emission);
             let (stream, row) = (emission.row.input as usize, attachment.rows(&emission.row)?);
-            match attachment.desk.streams.get(stream) {
-                None => {
-                    return Err(Error::fatal(format_args!(
-                        "stream number {stream} is not declared"
-                    )));
-                }
-                Some(spec) if spec.fields.len() != row.width => {
-                    return Err(spec.wrong_arity(row.width));
-                }
-                Some(_) if row.len != 1 => {
-                    return Err(Error::fatal("malformed batch: an emit holds one row"));
-                }
-                Some(_) => {}
-            }
+            attachment.desk.check_emission(stream, row)?;
             let receivers = attachment.port.emit(Emission {
                 stream,
                 row,

@@ -21,7 +21,9 @@ const CELLS: usize = 8 << 10;
 
 /// One instance's output buffers.
 pub struct Desk {
-    pub(super) task: UnsafeCell<abi::Task>,
+    own_task: UnsafeCell<abi::Task>,
+    /// Where the task is instead, if the host must be able to read it from elsewhere.
+    placed_task: Option<&'static UnsafeCell<abi::Task>>,
     outputs: Box<[UnsafeCell<abi::Output>]>,
     buffers: Mutex<Vec<Buffer>>,
     allowance: AtomicUsize,
@@ -58,6 +60,11 @@ impl<T: Copy> Column<T> {
             self.0.resize(len.next_power_of_two(), MaybeUninit::zeroed());
         }
         self.0.as_mut_ptr().cast()
+    }
+
+    fn put(&mut self, at: usize, items: &[T]) -> &mut [T] {
+        self.reserve(at + items.len());
+        self.0[at..at + items.len()].write_copy_of_slice(items)
     }
 
     /// # Safety
@@ -118,7 +125,8 @@ impl Desk {
             attempt: 0,
         };
         Self {
-            task: task.into(),
+            own_task: task.into(),
+            placed_task: None,
             outputs: spec.streams.iter().map(|stream| output(stream).into()).collect(),
             buffers: Mutex::new(spec.streams.iter().map(|_| Buffer::default()).collect()),
             allowance: usize::MAX.into(),
@@ -129,6 +137,34 @@ impl Desk {
         }
     }
 
+    /// Moves its [`abi::Task`] to this memory, which may outlive the process.
+    ///
+    /// # Panics
+    /// If the memory is too small or is not aligned.
+    #[must_use]
+    pub fn placed_in(mut self, memory: &'static mut [u8]) -> Self {
+        let place = memory.as_mut_ptr().cast::<UnsafeCell<abi::Task>>();
+        assert!(
+            place.is_aligned() && memory.len() >= size_of::<abi::Task>(),
+            "the task does not fit"
+        );
+        // SAFETY: the memory fits and is ours for good, and a task is plain data.
+        self.placed_task = Some(unsafe {
+            place.write(self.task().read().into());
+            &*place
+        });
+        self
+    }
+
+    pub(super) fn task(&self) -> *mut abi::Task {
+        self.placed_task.unwrap_or(&self.own_task).get()
+    }
+
+    /// What [`Self::allow`] last set.
+    pub fn allowance(&self) -> usize {
+        self.allowance.load(Ordering::Relaxed)
+    }
+
     /// How many rows each stream may gather before it spills, from the next call or spill on.
     pub fn allow(&self, rows: usize) {
         self.allowance.store(rows, Ordering::Relaxed);
@@ -137,7 +173,7 @@ impl Desk {
     /// Asks the instance to return from its current call.
     pub fn ask_to_return(&self) {
         // SAFETY: an atomic field.
-        unsafe { (*self.task.get()).should_return.store(1, Ordering::Relaxed) };
+        unsafe { (*self.task()).should_return.store(1, Ordering::Relaxed) };
     }
 
     /// Makes the instance spill at its next emit.
@@ -151,13 +187,13 @@ impl Desk {
     /// The input row being executed.
     pub fn cursor(&self) -> usize {
         // SAFETY: an atomic field.
-        unsafe { (*self.task.get()).cursor.load(Ordering::Acquire) as usize }
+        unsafe { (*self.task()).cursor.load(Ordering::Acquire) as usize }
     }
 
     /// Sets the cursor. Only between calls.
     pub fn start_at(&self, row: usize) {
         // SAFETY: an atomic field.
-        unsafe { (*self.task.get()).cursor.store(row as u32, Ordering::Release) };
+        unsafe { (*self.task()).cursor.store(row as u32, Ordering::Release) };
     }
 
     /// The memory that the rows on the desk take.
@@ -200,6 +236,54 @@ impl Desk {
             }
             buffer.taken += take(emitted)?.min(emitted.rows.len());
         }
+        Ok(())
+    }
+
+    /// Checks that these rows have the fields of a declared stream.
+    fn check_shape(&self, stream: usize, rows: Rows<'_>) -> Result {
+        match self.streams.get(stream) {
+            None => Err(Error::fatal(format_args!("stream number {stream} is not declared"))),
+            Some(spec) if spec.fields.len() != rows.width => Err(spec.wrong_arity(rows.width)),
+            Some(_) => Ok(()),
+        }
+    }
+
+    /// Checks that this is one tuple for a declared stream.
+    pub fn check_emission(&self, stream: usize, row: Rows<'_>) -> Result {
+        self.check_shape(stream, row)?;
+        if row.len == 1 {
+            Ok(())
+        } else {
+            Err(Error::fatal("malformed batch: an emit holds one row"))
+        }
+    }
+
+    /// Publishes rows for an instance that is in another process.
+    ///
+    /// # Panics
+    /// If the desk has an instance of its own.
+    pub fn put(&self, emitted: Emitted<'_>) -> Result {
+        self.check_shape(emitted.stream, emitted.rows)?;
+        let (mut buffers, Rows { cells, arena, width, len }) = (self.lock(), emitted.rows);
+        assert!(!self.claimed.load(Ordering::Relaxed), "the desk has an instance");
+        let (buffer, output) = (&mut buffers[emitted.stream], self.outputs[emitted.stream].get());
+        // SAFETY: atomic fields.
+        let (rows, arena_len) = unsafe { (&(*output).rows, &(*output).arena_len) };
+        let (mut start, mut base) =
+            (rows.load(Ordering::Relaxed) as usize, arena_len.load(Ordering::Relaxed));
+        if start == buffer.taken {
+            (start, base, buffer.taken) = (0, 0, 0);
+        }
+        let end = u32::try_from(base as usize + arena.len())?;
+        let copies = buffer.cells.put(start * width, cells);
+        if base > 0 {
+            copies.iter_mut().for_each(|cell| *cell = cell.moved_by(base));
+        }
+        buffer.origins.put(start, emitted.origins);
+        buffer.ids.put(start, emitted.ids);
+        buffer.arena.put(base as usize, arena);
+        arena_len.store(end, Ordering::Release);
+        rows.store((start + len) as u32, Ordering::Release);
         Ok(())
     }
 
@@ -274,6 +358,7 @@ impl Desk {
 
     /// True only the first time.
     pub(super) fn claim(&self) -> bool {
+        let _buffers = self.lock();
         !self.claimed.swap(true, Ordering::Relaxed)
     }
 

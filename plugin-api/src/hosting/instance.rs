@@ -26,7 +26,7 @@ pub struct Instance {
 }
 
 /// Something to tell an instance. Each is explained by its [`abi`] constant.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[allow(missing_docs)]
 pub enum Event {
     Activate,
@@ -72,6 +72,23 @@ pub struct Executed {
     pub wrote_state: bool,
 }
 
+impl Executed {
+    /// What a bolt said of these rows, or a fatal error if that is impossible.
+    pub fn checked(
+        rows: std::ops::Range<usize>,
+        cursor: usize,
+        outcome: Result,
+        wrote_state: bool,
+    ) -> Self {
+        let possible = if outcome.is_ok() { rows.start + 1..rows.end + 1 } else { rows.clone() };
+        if possible.contains(&cursor) {
+            return Self { cursor, outcome, wrote_state };
+        }
+        let fault = format!("`execute` left its cursor at {cursor}, not within {possible:?}");
+        Self { cursor: rows.start, outcome: Err(Error::fatal(fault)), wrote_state }
+    }
+}
+
 impl Instance {
     /// Opens a component at `now`, with the state that it saved.
     ///
@@ -96,7 +113,7 @@ impl Instance {
             transaction: Transaction::default(),
             clock: Some(now),
         };
-        let task = instance.desk().task.get();
+        let task = instance.desk().task();
         // SAFETY: nothing else uses the task yet.
         unsafe {
             (*task).port = Arc::as_ptr(&instance.attachment).cast();
@@ -144,7 +161,7 @@ impl Instance {
         rows: Rows<'_>,
         from: usize,
     ) -> Executed {
-        let (batch, task) = (self.lend(input, source_task, rows), self.desk().task.get());
+        let (batch, task) = (self.lend(input, source_task, rows), self.desk().task());
         self.desk().start_at(from);
         self.desk().input_rows.store(rows.len(), Ordering::Relaxed);
         // SAFETY: no call is under way.
@@ -155,12 +172,7 @@ impl Instance {
         });
         // SAFETY: no call is under way.
         let (cursor, wrote_state) = (self.desk().cursor(), unsafe { (*task).wrote_state } != 0);
-        let possible = if outcome.is_ok() { from + 1..rows.len() + 1 } else { from..rows.len() };
-        if possible.contains(&cursor) {
-            return Executed { cursor, outcome, wrote_state };
-        }
-        let fault = format!("`execute` left its cursor at {cursor}, not within {possible:?}");
-        Executed { cursor: from, outcome: Err(Error::fatal(fault)), wrote_state }
+        Executed::checked(from..rows.len(), cursor, outcome, wrote_state)
     }
 
     /// Asks a grouping where rows go: a row's number and a task's index for each delivery.
@@ -240,7 +252,7 @@ impl Instance {
     }
 
     fn call(&mut self, call: impl FnOnce(*mut abi::Task, Reply) -> Status) -> Result<Vec<u8>> {
-        let task = self.desk().task.get();
+        let task = self.desk().task();
         // SAFETY: `&mut self` means that no call is under way.
         unsafe {
             self.desk().make_room();

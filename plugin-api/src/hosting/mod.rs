@@ -9,11 +9,13 @@ mod desk;
 mod instance;
 mod plugin;
 mod port;
+mod wire;
 
 pub use desk::{Desk, Emitted};
 pub use instance::{Event, Executed, Instance};
 pub use plugin::{Plugin, Trust};
 pub use port::{Emission, Port};
+pub use wire::{Received, write_rows};
 
 pub use crate::declare::{Catalog, ComponentTasks, Entry, Kind, Request, StreamInfo, Subscriber};
 pub use crate::state::{Change, Changes, Scope, Section, Sections, Snapshot};

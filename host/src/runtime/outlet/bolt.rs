@@ -7,6 +7,7 @@ use std::time::Instant;
 use gale_plugin_api::hosting::{Desk, Emitted, Executed};
 use gale_plugin_api::{Error, ErrorKind, Memory, abi};
 
+use super::holds::Hold;
 use super::{Fate, Outlet};
 use crate::runtime::backoff::backoff;
 use crate::runtime::flow::{Parcel, Root};
@@ -69,24 +70,25 @@ impl Outlet {
 
     /// Routes what the call emitted. If it went wrong at a row, returns whether some of that row's
     /// emits are beyond recall; the rest are dropped, since the row will be executed again.
-    pub fn end_execute(&mut self, desk: &Desk, executed: &Executed) -> bool {
+    pub fn end_execute(&mut self, desk: &Desk, executed: &Executed, crashed: bool) -> bool {
         let failed_row = executed.outcome.is_err().then_some(executed.cursor);
         // As in Storm, the emits of a tuple that its spout is to replay stand.
         let root = self.in_hand.as_ref().map(|hand| hand.parcel.root(executed.cursor));
         let replayed = root
             .zip(executed.outcome.as_ref().err())
             .is_some_and(|(root, error)| is_replayed(root, error));
-        match failed_row.filter(|_| !replayed) {
+        match failed_row.filter(|_| crashed || !replayed) {
             None => self.collect(desk),
             Some(row) => self
                 .collect_some(desk, |emitted| (emitted_before(emitted, row), emitted.rows.len())),
         }
         let Some(hand) = self.in_hand.take() else { return false };
-        let held = hand.held.iter().filter(|held| Some(held.0) == failed_row).count();
+        let is_undone = |held: &&(usize, u64)| failed_row.is_some_and(|row| held.0 >= row);
+        let held = hand.held.iter().filter(is_undone).count();
         self.held_in_call = hand.held.len() - held;
         let mut escaped = failed_row.is_some() && hand.last_parent == failed_row;
         // The error that the call returned speaks for the row, rather than a handle that it dropped.
-        for &(row, handle) in hand.held.iter().filter(|held| Some(held.0) == failed_row) {
+        for &(row, handle) in hand.held.iter().filter(is_undone) {
             let dropped = self.failures.iter().position(|failure| failure.handle == Some(handle));
             let dropped = dropped.map(|at| self.failures.swap_remove(at).had_effects);
             if let Some(had_effects) =
@@ -235,6 +237,23 @@ impl Outlet {
                 error,
                 had_effects,
                 timed_out: true,
+                handle: None,
+            });
+        }
+    }
+
+    /// The instance has died with its worker, and another takes its place.
+    pub fn lose_instance(&mut self, reason: &str) {
+        self.forget_ids();
+        let lost = self.holds.release_all();
+        // Which of several was to blame shows when they are tried one at a time.
+        let error = if lost.len() == 1 { Error::fail(reason) } else { Error::wait(reason) };
+        for Hold { parcel, has_children, .. } in lost {
+            self.failures.push(Failure {
+                parcel,
+                error: error.clone(),
+                had_effects: has_children,
+                timed_out: false,
                 handle: None,
             });
         }

@@ -30,6 +30,8 @@ pub struct Holds {
     /// The time that does not count toward a timeout.
     paused: Duration,
     next_scan: Option<Instant>,
+    /// Whether tuples that were held when a worker died are being tried again.
+    under_suspicion: bool,
 }
 
 impl Holds {
@@ -56,6 +58,20 @@ impl Holds {
     pub fn release(&mut self, handle: u64) -> Option<Hold> {
         self.bytes -= self.get(handle)?.parcel.size();
         Some(self.held.remove((handle >> 32) as usize))
+    }
+
+    /// Takes out every held tuple. Until their retries are over, only one is held at a time.
+    pub fn release_all(&mut self) -> Vec<Hold> {
+        let all: Vec<Hold> = self.held.drain().collect();
+        self.bytes -= all.iter().map(|hold| hold.parcel.size()).sum::<usize>();
+        self.under_suspicion |= !all.is_empty();
+        all
+    }
+
+    /// Whether nothing more is to be executed until the held tuple is settled.
+    pub fn waits_for_suspect(&mut self) -> bool {
+        self.under_suspicion &= !(self.held.is_empty() && self.retries.is_empty());
+        self.under_suspicion && !self.held.is_empty()
     }
 
     pub fn reset_timeout(&mut self, handle: u64) {
@@ -107,7 +123,9 @@ impl Holds {
 
     /// When a retry or a timeout may be due.
     pub fn next_due(&self) -> Option<Instant> {
-        self.retries.first_key_value().map(|(key, _)| key.0).into_iter().chain(self.next_scan).min()
+        let retries_wait = self.under_suspicion && !self.held.is_empty();
+        let retry = self.retries.first_key_value().filter(|_| !retries_wait).map(|(key, _)| key.0);
+        retry.into_iter().chain(self.next_scan).min()
     }
 
     pub fn held(&self) -> usize {

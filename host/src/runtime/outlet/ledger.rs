@@ -93,6 +93,15 @@ impl Ledger {
         ages.max().map(|age| current - u64::from(age))
     }
 
+    /// The roots stay in flight, but nobody is told what becomes of them.
+    pub fn forget_ids(&mut self) {
+        let told = self
+            .slots
+            .iter_mut()
+            .filter(|(_, slot)| matches!(slot.fate, Fate::Receipt(_) | Fate::Replay(_)));
+        told.for_each(|(_, slot)| slot.fate = Fate::Silent);
+    }
+
     pub fn drain(&mut self) -> impl Iterator<Item = Fate> {
         self.failed = 0;
         self.slots.drain().map(|slot| slot.fate)

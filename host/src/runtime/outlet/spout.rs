@@ -247,6 +247,15 @@ impl Outlet {
         self.fail_all(fates);
     }
 
+    /// Ids and partitions mean nothing to the instance that takes a dead one's place.
+    pub(super) fn forget_ids(&mut self) {
+        let spout = &mut self.spout;
+        spout.uncommitted.iter_mut().for_each(|(_, acks)| acks.ids.clear());
+        (spout.done.ids, spout.acks_due, spout.fails_due, spout.attempts, spout.partitions) =
+            Default::default();
+        self.ledger.forget_ids();
+    }
+
     fn fail_all(&mut self, fates: Vec<Fate>) {
         let id =
             |fate| if let Fate::Receipt(id) | Fate::Replay(id) = fate { Some(id) } else { None };

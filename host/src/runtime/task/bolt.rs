@@ -5,16 +5,15 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use gale_plugin_api::hosting::Event;
-use gale_plugin_api::{Error, ErrorKind};
 
 use super::alignment::Alignment;
 use super::bolt_markers::Markers;
 use super::event_time::{EventClock, SharedHighs};
+use super::execution::{Execution, Hand};
 use super::pace::Pace;
-use super::panics::Panics;
-use super::runner::{OnFailure, Runner, Streak};
+use super::runner::Runner;
 use super::{Step, soonest};
-use crate::runtime::flow::{Link, Parcel};
+use crate::runtime::flow::Link;
 use crate::runtime::outlet::Seat;
 use crate::runtime::shared::Halt;
 use crate::state::Staged;
@@ -25,23 +24,12 @@ pub struct BoltTask {
     markers: Markers,
     hand: Option<Hand>,
     pace: Pace,
-    panics: Panics,
-    streak: Streak,
+    execution: Execution,
     next_tick: Option<Instant>,
     /// When to try again the row that is waiting for an outside service.
     resume_at: Option<Instant>,
     /// Since when it has been held up by that, by its subscribers or by a commit.
     stalled_since: Option<Instant>,
-    /// Whether some tuples may have used up their attempts before a rollback.
-    wary: bool,
-}
-
-/// The parcel being worked through.
-struct Hand {
-    parcel: Arc<Parcel>,
-    cursor: usize,
-    /// The link that it came by, unless it is a retry.
-    lane: Option<usize>,
 }
 
 /// Notes the rows of a parcel that have just been executed for the first time.
@@ -69,12 +57,10 @@ impl BoltTask {
             markers: Markers::new(EventClock::new(seat, highs), transaction),
             hand: None,
             pace: Pace::default(),
-            panics: earlier.map(|earlier| earlier.panics).unwrap_or_default(),
-            streak: Streak::default(),
+            execution: Execution::new(seat, earlier.map(|earlier| &earlier.execution)),
             next_tick: earlier.and_then(|earlier| earlier.next_tick),
             resume_at: None,
             stalled_since: None,
-            wary: !seat.env.services.poison.is_empty(),
         }
     }
 
@@ -93,15 +79,12 @@ impl BoltTask {
         }
         let (room, full, hold_due) =
             (outlet.router.room(true), outlet.holds.is_full(), outlet.holds.next_due());
+        let suspicious = outlet.holds.waits_for_suspect();
         let may_tick = !self.markers.has_ended() && (room > 0 || !outlet.router.is_flooded());
         let resume_at = self.resume_at.filter(|&resume| now < resume);
         let stalled = room == 0 || resume_at.is_some();
-        if self.hand.is_none() && !stalled {
-            self.hand = outlet.holds.due_retry(now).map(|parcel| Hand {
-                parcel: parcel.into(),
-                cursor: 0,
-                lane: None,
-            });
+        if self.hand.is_none() && !stalled && !suspicious {
+            self.hand = outlet.holds.due_retry(now).map(|parcel| Hand::new(parcel, None));
         }
         drop(outlet);
 
@@ -114,22 +97,22 @@ impl BoltTask {
             self.stalled_since = Some(now);
             return Ok(Step::Rest(soonest([tick_due, resume_at])));
         }
-        if self.hand.is_none() && !full {
+        if self.hand.is_none() && !full && !suspicious {
             self.hand = self.alignment.next_parcel(&station.mailbox).map(|(lane, parcel)| {
                 self.markers.observe(runner, &parcel);
-                Hand { parcel: parcel.into(), cursor: 0, lane: Some(lane) }
+                Hand::new(parcel, Some(lane))
             });
         }
-        if let Some(hand) = self.hand.take() {
+        if let Some(hand) = self.hand.take_if(|_| !suspicious) {
             return self.work_on(runner, hand).map(|()| Step::Again);
         }
-        if let Some(marker) = self.alignment.aligned() {
+        if let Some(marker) = self.alignment.aligned().filter(|_| self.hand.is_none()) {
             if self.markers.try_to_pass(runner, marker)? {
                 self.alignment.release();
                 return Ok(Step::Again);
             }
             self.stalled_since = self.markers.waits_for_commit(runner, marker).then_some(now);
-        } else if full {
+        } else if full || suspicious {
             self.markers.flush_once(runner)?;
         }
         Ok(Step::Rest(soonest([tick_due, hold_due])))
@@ -161,7 +144,11 @@ impl BoltTask {
     fn work_on(&mut self, runner: &mut Runner, mut hand: Hand) -> Result<(), Halt> {
         let (start, from) = (Instant::now(), hand.cursor);
         let busy_before = runner.seat.stats.busy_nanos.get();
-        hand.cursor = self.execute(runner, &hand.parcel, from)?;
+        self.resume_at = if self.markers.ignores_input() {
+            hand.skip(runner)
+        } else {
+            self.execution.advance(runner, &mut hand)?
+        };
         self.markers.executed(hand.cursor > from);
         if hand.parcel.attempts + hand.parcel.waits == 0 {
             count(&runner.seat, &hand, from, busy_before);
@@ -174,79 +161,6 @@ impl BoltTask {
             self.links[lane].release(parcel);
         }
         Ok(())
-    }
-
-    /// Gets through some of the rows from `from` on, and returns the first that is left.
-    fn execute(
-        &mut self,
-        runner: &mut Runner,
-        parcel: &Arc<Parcel>,
-        from: usize,
-    ) -> Result<usize, Halt> {
-        let (station, mut rows) = (runner.station.clone(), parcel.rows.rows());
-        if self.markers.ignores_input() {
-            station.outlet.lock().finish_rows(parcel, from..rows.len());
-            return Ok(rows.len());
-        }
-        let (poison, name) = (&runner.seat.env.services.poison, &runner.seat.component().name);
-        self.wary = self.wary && !poison.is_empty();
-        match self
-            .wary
-            .then(|| poison.first_condemned(name, rows.slice(from..rows.len())))
-            .flatten()
-        {
-            Some(verdict) if verdict.row == 0 => {
-                station.outlet.lock().condemn(parcel.single(from), &verdict);
-                return Ok(from + 1);
-            }
-            Some(verdict) => rows = rows.slice(0..from + verdict.row),
-            None => {}
-        }
-        if runner.seat.component().debug {
-            // One row at a time, so that each emit follows its input in the log.
-            rows = rows.slice(0..from + 1);
-            let source = &runner.seat.component().edges[parcel.input].input.component;
-            runner.seat.debug(format_args!("execute from {source}:"), rows.slice(from..from + 1));
-        }
-
-        station.desk.start_at(from);
-        station.outlet.lock().begin_execute(parcel);
-        let executed = runner
-            .call_raw(|instance| instance.execute(parcel.input, parcel.source_task, rows, from));
-        let cursor = executed.cursor;
-        let escaped = station.outlet.lock().end_execute(&station.desk, &executed);
-        if cursor > from {
-            if self.wary {
-                runner
-                    .seat
-                    .env
-                    .services
-                    .poison
-                    .passed(&runner.seat.component().name, rows.slice(from..cursor));
-            }
-            self.panics.succeeded();
-            runner.recover(&mut self.streak);
-            runner.notify("before_ack", Event::BeforeAck)?;
-            station.outlet.lock().finish_rows(parcel, from..cursor);
-        }
-        let Err(error) = executed.outcome else { return Ok(cursor) };
-
-        let had_effects = escaped || executed.wrote_state;
-        if error.kind() == ErrorKind::Wait && !(had_effects && runner.seat.env.rules.exactly_once) {
-            let pause = runner.judge("execute", error, OnFailure::Repeat, &mut self.streak)?;
-            self.resume_at = Some(Instant::now() + pause);
-            return Ok(cursor);
-        }
-        if error.kind() == ErrorKind::Panic
-            && let Some(panics) = self.panics.panicked()
-        {
-            return Err(runner
-                .seat
-                .fatal(&Error::fatal(format_args!("{panics} panics in a row; it {error}"))));
-        }
-        runner.recover(&mut self.streak);
-        station.outlet.lock().fail_row(parcel.single(cursor), error, had_effects);
-        Ok(cursor + 1)
     }
 
     pub fn committed(

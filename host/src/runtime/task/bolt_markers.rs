@@ -1,8 +1,9 @@
 //! What a bolt does when a marker has come from all its senders.
 
-use gale_plugin_api::hosting::{Event, Instance};
+use gale_plugin_api::hosting::Event;
 use gale_plugin_api::{Delivery, End, Memory};
 
+use super::driver::Driver;
 use super::event_time::EventClock;
 use super::runner::{OnFailure, Runner};
 use crate::runtime::flow::{Marker, MarkerKind, Parcel, Then};
@@ -146,7 +147,7 @@ impl Markers {
         let spec = &runner.seat.component().spec;
         let (delivery, managed) = (spec.delivery, spec.memory == Memory::Managed);
         if delivery == Delivery::Committed {
-            passed.staged = runner.insist("stage", OnFailure::Undo, Instance::stage)?;
+            passed.staged = runner.insist("stage", OnFailure::Undo, Driver::stage)?;
         }
         // Once the input is over, only what it takes to finish publishing is worth saving.
         let publishes = !matches!(delivery, Delivery::Repeatable | Delivery::Printed);

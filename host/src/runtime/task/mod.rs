@@ -3,10 +3,13 @@
 mod alignment;
 mod bolt;
 mod bolt_markers;
+mod driver;
 mod event_time;
+mod execution;
 mod executor;
 mod pace;
 mod panics;
+mod restart;
 mod runner;
 mod spout;
 mod station;

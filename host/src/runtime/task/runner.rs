@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use gale_plugin_api::hosting::{Event, Instance};
-use gale_plugin_api::{Error, ErrorKind, Timestamp};
+use gale_plugin_api::hosting::Event;
+use gale_plugin_api::{Error, ErrorKind};
 
+use super::driver::Driver;
 use super::{Station, executor};
+use crate::isolate::Crash;
 use crate::runtime::backoff::backoff;
 use crate::runtime::outlet::Seat;
 use crate::runtime::shared::{Halt, Setback};
@@ -35,14 +37,26 @@ pub struct Runner {
     pub transaction: u64,
     /// Whether the topology is active, and not paused for a reload.
     pub running: bool,
-    instance: Option<Instance>,
+    instance: Option<Driver>,
     /// Whether the last that the instance heard was `activate`.
     activated: bool,
+    /// How often its worker has died since it last handled a tuple, and in all.
+    pub crashes_in_a_row: u32,
+    pub crashes: u64,
 }
 
 impl Runner {
     pub fn new(station: Arc<Station>, seat: Seat) -> Self {
-        Self { station, seat, transaction: 0, running: false, instance: None, activated: false }
+        Self {
+            station,
+            seat,
+            transaction: 0,
+            running: false,
+            instance: None,
+            activated: false,
+            crashes_in_a_row: 0,
+            crashes: 0,
+        }
     }
 
     pub fn is_open(&self) -> bool {
@@ -57,27 +71,26 @@ impl Runner {
 
     pub fn open(&mut self, state: &[u8]) -> Result<(), String> {
         let Self { station, seat, .. } = self;
-        let component = seat.component();
-        let mut info = seat.env.plan.task_info(seat.component, seat.index, seat.env.run_id);
-        info.replaying = seat.env.services.replaying;
-        info.may_write_behind =
-            seat.env.plan.resumes_only_from_checkpoints() && !(component.isolate || info.replaying);
-        let (plugin, desk) = (component.library.plugin, station.desk.clone());
-        let open = || {
-            Instance::open(
-                plugin,
-                &component.entry,
-                &info,
-                state,
-                Timestamp::now(),
-                desk,
-                station.clone(),
-            )
-        };
-        let opened = Self::supervise(station, seat, open);
+        let opened = Self::supervise(station, seat, || Driver::open(station, seat, state));
         self.instance =
             Some(opened.map_err(|error| format!("{} cannot open: {error}", seat.label))?);
         Ok(())
+    }
+
+    /// Lets go of a dead worker, and returns whether it was active.
+    pub(super) fn discard(&mut self) -> bool {
+        (self.instance, self.crashes) = (None, self.crashes + 1);
+        std::mem::take(&mut self.activated)
+    }
+
+    pub(super) fn reopen(&mut self, active: bool) -> Result<(), String> {
+        self.open(&[])?;
+        self.activated = active;
+        if !active {
+            return Ok(());
+        }
+        let (activated, _) = self.call_raw(|instance| instance.notify(Event::Activate));
+        self.answer("activating", activated)
     }
 
     pub fn close(&mut self) -> Result<(), String> {
@@ -97,20 +110,32 @@ impl Runner {
         } else {
             ("deactivating", Event::Deactivate)
         };
+        // A worker that dies meanwhile is opened again in the state that was asked for.
+        let crashes = self.crashes;
         self.once(doing, |instance| instance.notify(event))
+            .or_else(|reason| if self.crashes > crashes { Ok(()) } else { Err(reason) })
     }
 
-    /// Makes a call and leaves its emits on the desk.
-    pub fn call_raw<T>(&mut self, call: impl FnOnce(&mut Instance) -> T) -> T {
-        let instance = self.instance.as_mut().expect("only an open task is stepped");
-        instance.transaction = self.seat.env.transaction(self.transaction);
-        Self::supervise(&self.station, &self.seat, || call(instance))
+    /// Makes a call, and leaves its emits and any crash to the caller.
+    pub fn call_raw<T>(&mut self, call: impl FnOnce(&mut Driver) -> T) -> (T, Option<Crash>) {
+        let instance = self.instance.as_mut().expect("only an open task is called");
+        instance.set_transaction(self.seat.env.transaction(self.transaction));
+        (Self::supervise(&self.station, &self.seat, || call(instance)), instance.take_crash())
     }
 
     /// Makes a call and routes its emits.
-    pub fn call<T>(&mut self, call: impl FnOnce(&mut Instance) -> T) -> T {
-        let result = self.call_raw(call);
+    pub fn call<T>(
+        &mut self,
+        call: impl FnOnce(&mut Driver) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        if !self.is_open() {
+            return Err(Error::closed());
+        }
+        let (result, crash) = self.call_raw(call);
         self.station.outlet.lock().collect(&self.station.desk);
+        if let Some(Err(halt)) = crash.map(|crash| self.survive(&crash, None)) {
+            self.seat.env.halt(halt);
+        }
         result
     }
 
@@ -118,7 +143,7 @@ impl Runner {
     pub fn once<T: Default>(
         &mut self,
         doing: &str,
-        call: impl FnOnce(&mut Instance) -> Result<T, Error>,
+        call: impl FnOnce(&mut Driver) -> Result<T, Error>,
     ) -> Result<T, String> {
         let outcome = self.call(call);
         self.answer(doing, outcome)
@@ -141,7 +166,7 @@ impl Runner {
         &mut self,
         doing: &str,
         on_failure: OnFailure,
-        mut call: impl FnMut(&mut Instance) -> Result<T, Error>,
+        mut call: impl FnMut(&mut Driver) -> Result<T, Error>,
     ) -> Result<T, Halt> {
         let mut streak = Streak::default();
         loop {
@@ -197,7 +222,7 @@ impl Runner {
         }
     }
 
-    fn sleep(&self, pause: Duration) -> Result<(), Halt> {
+    pub(super) fn sleep(&self, pause: Duration) -> Result<(), Halt> {
         let mut outlet = self.station.outlet.lock();
         outlet.flush();
         outlet.holds.pause(pause);

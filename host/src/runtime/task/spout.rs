@@ -4,9 +4,10 @@ use std::collections::VecDeque;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use gale_plugin_api::hosting::{Event, Instance};
+use gale_plugin_api::hosting::Event;
 use gale_plugin_api::{End, ErrorKind, Memory, Next, Progress, Source};
 
+use super::driver::Driver;
 use super::runner::{OnFailure, Runner, Streak};
 use super::{Step, soonest};
 use crate::runtime::flow::{Marker, MarkerKind};
@@ -100,10 +101,11 @@ impl SpoutTask {
     fn ask(&mut self, runner: &mut Runner) -> Result<(), Halt> {
         runner.station.mailbox.woken.store(false, Ordering::SeqCst);
         let before = runner.seat.stats.emitted.get();
-        let outcome = runner.call(Instance::next_tuples);
+        let outcome = runner.call(Driver::next_tuples);
         let emitted = runner.seat.stats.emitted.get() > before;
         if emitted || outcome.is_ok() {
             runner.recover(&mut self.streak);
+            runner.crashes_in_a_row = 0;
         }
         let next = match outcome {
             Ok(next) => next,

@@ -54,6 +54,8 @@ enum Action {
     Nurse,
     DropHandle,
     Hang,
+    Segfault,
+    Abort,
     WrongArity,
     WrongStream,
     TooLarge,
@@ -140,6 +142,10 @@ impl Step {
             Action::Nurse => self.nursed.push(out.hold()),
             Action::DropHandle => drop(out.hold()),
             Action::Hang => crate::hang(),
+            #[allow(unsafe_code)]
+            // SAFETY: none; nothing is mapped at this address, and the fault is what is wanted.
+            Action::Segfault => unsafe { std::ptr::dangling_mut::<u8>().write_volatile(0) },
+            Action::Abort => std::process::abort(),
             Action::WrongArity => out.emit((1, 2, 3)),
             Action::WrongStream => out.emit_to("defualt", (1, 2)),
             Action::TooLarge => out.emit((1, "x".repeat(MAX_TUPLE_BYTES + 1))),
