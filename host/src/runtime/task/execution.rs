@@ -103,6 +103,10 @@ impl Execution {
                 );
                 return Ok(None);
             }
+            if self.wary {
+                let name = &runner.seat.component().name;
+                runner.seat.env.services.poison.passed(name, rows.slice(from..cursor));
+            }
             self.panics.succeeded();
             runner.recover(&mut self.streak);
             runner.crashes_in_a_row = 0;
