@@ -17,16 +17,18 @@ class Builds:
         self._outcomes: dict[str, Path | UnavailableError] = {}
 
     def host(self) -> Path:
-        return self._given_host or self._once("host", lambda: _gale_artifact("host", "bin"))
+        return self._given_host or self._once("host", _host)
 
     def plugin_directory(self, name: str) -> Path:
         """Built ahead, so that no run spends its time asking cargo whether the plugin is fresh."""
         if self._given_host and self._given_host.with_name(f"lib{name}.so").exists():
             return self._given_host.parent
         directory = REPOSITORY / "plugins" / name
+        if not directory.exists():
+            directory = REPOSITORY / "benches" / "plugins" / name
         if (directory / "Makefile").exists():
             return self._once(name, lambda: _make(directory))
-        return self._once(name, lambda: _gale_artifact(f"plugins/{name}", "cdylib")).parent
+        return self._once(name, lambda: _gale_artifact(directory, "cdylib")).parent
 
     def rust_peer(self, name: str) -> Path:
         return self._once("the Rust peers", _rust_peers) / name
@@ -51,8 +53,12 @@ class Builds:
         return outcome
 
 
-def _gale_artifact(crate: str, kind: str) -> Path:
-    manifest = REPOSITORY / crate / "Cargo.toml"
+def _host() -> Path:
+    return _gale_artifact(REPOSITORY / "host", "bin").with_name("host")
+
+
+def _gale_artifact(crate: Path, kind: str) -> Path:
+    manifest = crate / "Cargo.toml"
     messages = _cargo_build(manifest, "--message-format=json-render-diagnostics")
     for message in map(json.loads, messages.splitlines()):
         if message.get("manifest_path") == str(manifest) and kind in message["target"]["kind"]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from . import answers, records, servers, texts
+from . import answers, records, servers, stock, texts
 from .inputs import Lines
 from .model import Contender, Job, Target
 from .programs import (
@@ -89,6 +89,7 @@ def _latency(rate: int, targets: Sequence[Target] = ()) -> Job:
         count=rate,
         answer=answers.TUPLE_COUNT,
         contenders=[
+            Contender("gale", Gale("latency", plugin="latency"), TRACKED | load),
             Contender("crossbeam", Crossbeam(), load),
             Contender("storm", Storm("latency"), UNTRACKED | load),
         ],
@@ -134,11 +135,13 @@ JOBS = [
             Contender("gale-exactly-once", Gale("wordcount"), EXACTLY_ONCE),
             Contender("gale-plugin", Gale("wordcount-plugin", plugin="wordcount"), TRACKED),
             Contender("gale-untracked", Gale("wordcount"), UNTRACKED),
+            Contender("gale-isolated", Gale("wordcount"), TRACKED | {"ISOLATE": "true"}),
             Contender("storm-untracked", Storm("wordcount"), UNTRACKED, share=0.06),
         ],
         targets=[
             Target("gale-exactly-once", ["timely"], 2),
             Target("gale-plugin", ["timely"], 1.3),
+            Target("gale-isolated", ["gale"], 0.5),
             BEATS_STORM_UNTRACKED,
         ],
     ),
@@ -282,6 +285,7 @@ JOBS = [
         texts.hot_key,
         time_first_output=True,
     ),
+    *stock.JOBS,
     _connector("kafka-write", 4_000_000, servers.NewTopic(), servers.Kcat(produces=True)),
     _connector("kafka-read", 4_000_000, servers.FilledTopic(), servers.Kcat(produces=False)),
     _connector("redis-write", 2_000_000, servers.NewStream(), servers.RedisPipe()),

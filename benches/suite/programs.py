@@ -39,9 +39,12 @@ class Gale(Program):
     topology: str
     plugin: str | None = None
 
+    def topology_file(self, launch: Launch) -> Path:
+        return TOPOLOGIES / f"{self.topology}.toml"
+
     def command(self, launch: Launch) -> Command:
         command: list[str | Path] = [launch.builds.host(), "run"]
-        command += [TOPOLOGIES / f"{self.topology}.toml", "--state-dir", launch.scratch / "state"]
+        command += [self.topology_file(launch), "--state-dir", launch.scratch / "state"]
         if self.plugin:
             command += ["--plugin-dir", launch.builds.plugin_directory(self.plugin)]
         for name, value in launch.variables.items():

@@ -91,6 +91,20 @@ def orders() -> Iterator[str]:
         yield f"{number},{customer},{item},{random.randrange(100_000) / 100},{at}"
 
 
+def logfmt_orders() -> Iterator[str]:
+    """`orders`, as pairs of name and value."""
+    names = ("id", "customer", "item", "amount", "at")
+    for order in orders():
+        yield " ".join(map("=".join, zip(names, order.split(","), strict=True)))
+
+
+def names() -> Iterator[str]:
+    """A lookup table for the keys below 1,000, as CSV."""
+    random = Random(10)
+    yield "key,name"
+    yield from (f"{key},{_word(random)}" for key in range(1_000))
+
+
 def fat_lines() -> Iterator[str]:
     """Lines of 10 KB."""
     random = Random(8)
