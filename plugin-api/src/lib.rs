@@ -49,8 +49,8 @@ pub use data::{
     Sink, Timestamp, Value, ValueRef, Words, pack, unpack, words,
 };
 pub use declare::{
-    DEFAULT_STREAM, Delivery, EventTimeSpec, Guarantee, Input, Inputs, Memory, Source, Spec,
-    StreamSpec, TaskInfo, did_you_mean,
+    DEFAULT_STREAM, Delivery, EventTimeSpec, FunctionSpec, Guarantee, Input, Inputs, Memory,
+    QuerySpec, Source, Spec, StreamSpec, TaskInfo, did_you_mean,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use glue::Exported;

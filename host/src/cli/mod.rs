@@ -1,6 +1,7 @@
 //! The command line: one file for each command.
 
 mod args;
+mod call;
 mod check;
 mod completions;
 mod describe;
@@ -56,6 +57,8 @@ enum Command {
     Tap(inspect::TapArgs),
     /// Prints the link to a running topology's web page, with its token
     Ui(RunName),
+    /// Calls a running topology's function, and prints the reply
+    Call(call::Args),
     /// Starts or resumes a running topology's spouts
     Activate(RunName),
     /// Pauses a running topology's spouts
@@ -102,6 +105,7 @@ impl Command {
             Self::Top(args) => inspect::top(args),
             Self::Tap(args) => inspect::tap(args),
             Self::Ui(run) => inspect::ui(run),
+            Self::Call(args) => call::run(args),
             Self::Activate(run) => steer::activate(run),
             Self::Deactivate(run) => steer::deactivate(run),
             Self::Reload(args) => steer::reload(args),

@@ -77,6 +77,7 @@ impl Control {
             }
             Request::DeadLetters {} => letters::latest(&self.handle.view().dead_letters)?.into(),
             Request::Link {} => self.link.get().context("it runs without --ui")?.clone().into(),
+            Request::Call { function, args } => self.handle.call(&function, args)?.into(),
             Request::Activate {} => self.handle.change(Command::Activate).map(done)?,
             Request::Deactivate {} => self.handle.change(Command::Deactivate).map(done)?,
             Request::Reload { drop_state } => to_value(self.reload(drop_state)?)?,

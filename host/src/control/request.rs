@@ -31,6 +31,14 @@ pub enum Request {
     DeadLetters {},
     /// Answered with the address of the web page, with its token.
     Link {},
+    /// Answered with a function's reply.
+    Call {
+        /// The function's name.
+        function: String,
+        /// Its argument.
+        #[serde(default)]
+        args: String,
+    },
     /// Starts or resumes the spouts.
     Activate {},
     /// Pauses the spouts.

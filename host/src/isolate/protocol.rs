@@ -46,6 +46,7 @@ pub enum Method {
     Snapshot {
         full: bool,
     },
+    LookUp,
     Stage,
     Commit {
         transaction: u64,

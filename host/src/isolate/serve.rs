@@ -115,6 +115,7 @@ fn make_calls(mut instance: Instance, port: &Arc<RemotePort>) -> anyhow::Result<
             }
             Method::Notify(event) => instance.notify(event).map(nothing),
             Method::Snapshot { full } => instance.snapshot(full),
+            Method::LookUp => instance.look_up(&bytes),
             Method::Stage => instance.stage(),
             Method::Commit { transaction, staged_by } => {
                 instance.commit(transaction, staged_by, &bytes).map(nothing)

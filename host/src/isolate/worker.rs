@@ -221,6 +221,10 @@ impl Worker {
         self.bytes_from(Method::Snapshot { full }, Cargo::default())
     }
 
+    pub fn look_up(&mut self, keys: &[u8]) -> Result<Vec<u8>> {
+        self.bytes_from(Method::LookUp, Cargo::bytes(keys))
+    }
+
     pub fn stage(&mut self) -> Result<Vec<u8>> {
         self.bytes_from(Method::Stage, Cargo::default())
     }

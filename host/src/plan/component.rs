@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use gale_plugin_api::{Delivery, Input, Memory, Spec};
+use gale_plugin_api::{Delivery, FunctionSpec, Input, Memory, Spec};
 
 use crate::loader::Library;
 
@@ -37,6 +37,8 @@ pub struct Component {
     pub debug: bool,
     /// Whether it runs in worker processes.
     pub isolate: bool,
+    /// The function whose requests it gets, if any. It then has no part in transactions.
+    pub function: Option<FunctionSpec>,
 }
 
 /// One input of a bolt.
@@ -75,6 +77,11 @@ impl Component {
     /// Whether it is a spout.
     pub fn is_spout(&self) -> bool {
         self.edges.is_empty()
+    }
+
+    /// Whether checkpoints hold its managed state. A function's lasts only as long as the run.
+    pub fn is_checkpointed(&self) -> bool {
+        self.spec.memory == Memory::Managed && self.function.is_none()
     }
 
     /// Whether it writes each transaction to the outside world in `finish_batch`.

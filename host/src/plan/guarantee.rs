@@ -32,6 +32,11 @@ impl Component {
     }
 }
 
+/// The components that the guarantee is about. A function has its caller to try again.
+pub fn covered(components: &[Component]) -> impl Iterator<Item = &Component> {
+    components.iter().filter(|it| it.function.is_none())
+}
+
 /// For each component, the first spout upstream of it that passes this test.
 fn spouts_upstream(
     components: &[Component],
@@ -50,7 +55,9 @@ pub fn obstacles(components: &[Component]) -> Vec<Obstacle> {
     let unrepeatable = spouts_upstream(components, |it| it.spec.source != Source::Transactional);
     let obstacle = |(index, component): (usize, &Component)| {
         let name = &component.name;
-        let reason = if component.is_spout() && !component.rewinds() {
+        let reason = if component.function.is_some() {
+            return None;
+        } else if component.is_spout() && !component.rewinds() {
             format!("`{name}` cannot rewind to a checkpoint")
         } else if component.is_unmanaged() {
             format!("`{name}` does not declare itself stateless or managed")
@@ -70,12 +77,12 @@ fn free_to_share(components: &[Component]) -> Option<&Component> {
     let keeps_totals = |it: &Component| {
         it.is_managed_bolt() && (it.gathers_results() || it.spec.delivery == Delivery::Committed)
     };
-    components.iter().find(|it| it.spec.shared).filter(|_| !components.iter().any(keeps_totals))
+    components.iter().find(|it| it.spec.shared).filter(|_| !covered(components).any(keeps_totals))
 }
 
 /// The guarantee of a topology that asks for none.
 pub fn default_guarantee(components: &[Component]) -> Guarantee {
-    let gains = components.iter().any(Component::gains_from_checkpoints);
+    let gains = covered(components).any(Component::gains_from_checkpoints);
     if gains && free_to_share(components).is_none() && obstacles(components).is_empty() {
         Guarantee::ExactlyOnce
     } else {
@@ -88,14 +95,14 @@ pub fn is_durable(components: &[Component], guarantee: Guarantee) -> bool {
     if guarantee != Guarantee::AtLeastOnce {
         return guarantee == Guarantee::ExactlyOnce;
     }
-    let spouts = || components.iter().filter(|it| it.is_spout());
+    let spouts = || covered(components).filter(|it| it.is_spout());
     let endless = || spouts().filter(|it| it.spec.finite_input.is_none());
     let stream_resumes = endless().any(|it| it.spec.source != Source::Forgetful);
     let whole_run_resumes = spouts().all(Component::rewinds)
-        && !components.iter().any(Component::is_unmanaged)
-        && components.iter().any(Component::gains_from_checkpoints);
-    let state_carries_on =
-        endless().any(|it| !it.is_unmanaged()) && components.iter().any(Component::is_managed_bolt);
+        && !covered(components).any(Component::is_unmanaged)
+        && covered(components).any(Component::gains_from_checkpoints);
+    let state_carries_on = endless().any(|it| !it.is_unmanaged())
+        && covered(components).any(Component::is_managed_bolt);
     stream_resumes || whole_run_resumes || state_carries_on
 }
 
@@ -108,7 +115,7 @@ impl Plan {
         });
         let why_not_exact = match obstacles(components).into_iter().next() {
             Some(obstacle) => obstacle.reason,
-            None if components.iter().any(Component::gains_from_checkpoints) => {
+            None if covered(components).any(Component::gains_from_checkpoints) => {
                 free_to_share(components).map_or(ASKED.into(), |spout| {
                     format!(
                         "hosts can share `{}`; `guarantee = \"exactly-once\"` pins it",
@@ -119,6 +126,9 @@ impl Plan {
             None => "its writes cannot be taken back".into(),
         };
         let promise = |index: usize, sink: &Component| match (self.guarantee, forgetful[index]) {
+            _ if sink.function.is_some() => {
+                "at-most-once (a request that fails is not tried again)".into()
+            }
             (Guarantee::ExactlyOnce, _) => exact_promise(sink.spec.delivery).into(),
             (Guarantee::AtLeastOnce, None) => format!("at-least-once ({why_not_exact})"),
             (Guarantee::AtLeastOnce, Some(spout)) => format!(

@@ -49,7 +49,7 @@ impl Plan {
 
     /// Whether no spout tells the outside world of an ack before its checkpoint.
     pub fn resumes_only_from_checkpoints(&self) -> bool {
-        let mut spouts = self.components.iter().filter(|it| it.is_spout());
+        let mut spouts = guarantee::covered(&self.components).filter(|it| it.is_spout());
         self.guarantee != Guarantee::AtLeastOnce || spouts.all(|it| it.rewinds() && !it.spec.shared)
     }
 
@@ -109,14 +109,16 @@ impl Plan {
         info.components = (self.components.iter())
             .map(|it| ComponentTasks { name: it.name.clone(), tasks: it.tasks.clone() })
             .collect();
-        info.guarantee = self.guarantee;
+        info.function = own.function.as_ref().map(|function| function.name.clone());
+        let is_covered = own.function.is_none();
+        info.guarantee = if is_covered { self.guarantee } else { Guarantee::AtMostOnce };
         info.message_timeout = Period(self.settings.message_timeout);
         info.tick = own.tick.map(Period);
-        info.max_attempts = self.settings.max_attempts;
+        info.max_attempts = if is_covered { self.settings.max_attempts } else { 1 };
         info.feeds_state = self.state_fed_by(component).map(|bolt| bolt.name.clone());
         info.upstream_lag = Period(self.upstream_lag(component));
         info.run_id = run_id;
-        info.durable = self.durable;
+        info.durable = self.durable && is_covered;
         info.finite = self.is_finite();
         info
     }

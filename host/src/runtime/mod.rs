@@ -4,9 +4,11 @@
 //! - `outlet`: all that leaves a task: routing, tracking, held tuples and dead letters.
 //! - `task`: the state machines of spouts and bolts, and the threads that step them.
 //! - `coordinator`: the one thread that opens, checkpoints, drains, reloads and closes.
+//! - `calls`: requests from outside to the topology's functions.
 #![forbid(unsafe_code)]
 
 pub(crate) mod backoff;
+mod calls;
 mod coordinator;
 mod flow;
 mod handle;
@@ -21,6 +23,7 @@ mod trouble;
 
 use std::path::PathBuf;
 
+pub use calls::CallError;
 pub use coordinator::{fit_letter, replay_directory};
 pub use handle::{Command, Handle, Phase, Reloaded, TaskView, View};
 pub use latency::{Histogram, Latencies};

@@ -6,11 +6,12 @@ use std::sync::{Arc, OnceLock};
 use crossbeam::channel::Sender;
 use gale_plugin_api::{Delivery, Guarantee, Memory, Transaction};
 
+use super::calls::Calls;
 use super::flow::{Mailbox, Parcel};
 use super::poison::{Finding, Poison};
 use super::stats::Registry;
 use super::task::Watchdog;
-use crate::plan::Plan;
+use crate::plan::{Plan, guarantee};
 use crate::state::{DeadLetters, Letter, Staged, Store};
 
 /// What lasts for the whole run.
@@ -20,6 +21,7 @@ pub struct Services {
     /// Whether the run feeds dead letters back in.
     pub replaying: bool,
     pub stats: Registry,
+    pub calls: Calls,
     pub poison: Poison,
     pub watchdog: Watchdog,
     /// The most tuples that a spout task may emit in one transaction. Rollbacks lower it.
@@ -35,6 +37,7 @@ impl Services {
             letters: Arc::new(letters),
             replaying,
             stats: Registry::default(),
+            calls: Calls::default(),
             poison: Poison::default(),
             watchdog: Watchdog::default(),
             transaction_limit: usize::MAX.into(),
@@ -61,6 +64,7 @@ impl Services {
 }
 
 /// What lasts until the next rollback or reload.
+#[derive(Clone)]
 pub struct Env {
     pub plan: Arc<Plan>,
     pub services: Arc<Services>,
@@ -72,8 +76,8 @@ pub struct Env {
     pub undone: Vec<u64>,
     pub reports: Sender<Report>,
     /// The last marker that every task has passed.
-    pub completed_marker: AtomicU64,
-    pub halted: AtomicBool,
+    pub completed_marker: Arc<AtomicU64>,
+    pub halted: Arc<AtomicBool>,
 }
 
 /// What a plan's guarantee and components ask of the runtime.
@@ -91,11 +95,22 @@ pub struct Rules {
 }
 
 impl Rules {
+    /// A request is tried once, and its marker accounts for its tuples.
+    pub const FOR_FUNCTIONS: Self = Self {
+        exactly_once: false,
+        tracked: false,
+        event_time: false,
+        acks_wait_for_commit: false,
+        max_attempts: 1,
+        batch_share: usize::MAX,
+    };
+
     pub fn of(plan: &Plan) -> Self {
-        let bolts = || plan.components.iter().filter(|it| !it.is_spout()).map(|bolt| &bolt.spec);
+        let covered = || guarantee::covered(&plan.components);
+        let bolts = || covered().filter(|it| !it.is_spout()).map(|bolt| &bolt.spec);
         let exactly_once = plan.guarantee == Guarantee::ExactlyOnce;
         let spout_tasks: usize =
-            plan.components.iter().filter(|it| it.is_spout()).map(|it| it.tasks.len()).sum();
+            covered().filter(|it| it.is_spout()).map(|it| it.tasks.len()).sum();
         let tracked = plan.guarantee == Guarantee::AtLeastOnce;
         let saves_state = plan.durable && bolts().any(|spec| spec.memory == Memory::Managed);
         let commits = bolts().any(|spec| spec.delivery == Delivery::Committed);
@@ -169,7 +184,7 @@ impl From<anyhow::Error> for Halt {
     }
 }
 
-/// From the coordinator to a task. Orders never wait behind data.
+/// To a task, mostly from the coordinator. Orders never wait behind data.
 pub enum Order {
     /// Answered, as are the five that follow.
     Open {
@@ -189,6 +204,11 @@ pub enum Order {
     },
     /// Executes these single rows.
     Inject(Vec<Parcel>),
+    /// From a bolt that queries this task's state.
+    LookUp {
+        keys: Vec<u8>,
+        values: Sender<Result<Vec<u8>, String>>,
+    },
 }
 
 /// To the coordinator.

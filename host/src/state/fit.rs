@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gale_plugin_api::{Delivery, Memory};
+use gale_plugin_api::Delivery;
 use serde::{Deserialize, Serialize};
 
 use crate::plan::{Component, Plan};
@@ -23,7 +23,7 @@ pub struct Fingerprint {
 impl Fingerprint {
     fn of(component: &Component) -> Option<Self> {
         let spec = &component.spec;
-        let managed = spec.memory == Memory::Managed;
+        let managed = component.is_checkpointed();
         (managed || spec.delivery == Delivery::Committed).then(|| Self {
             component: format!("{}.{}", component.library.name, component.entry),
             managed,

@@ -16,7 +16,7 @@ use super::database::{
 use super::files::{self, Claim};
 use super::shards::{self, Shards, Split};
 use super::{Checkpoint, DeadLetters, Recovered, Staged, fit, letters};
-use crate::plan::{Component, Plan};
+use crate::plan::{Plan, guarantee};
 
 /// State that never passed this size is not worth shrinking the file for.
 const SMALL_STATE_BYTES: u64 = 1 << 20;
@@ -106,7 +106,7 @@ impl Store {
         let reading = database.begin_read()?;
         for component in &plan.components {
             let starts_over = rereads && component.spec.finite_input.is_some();
-            if is_managed(component) && is_kept(&component.name) && !starts_over {
+            if component.is_checkpointed() && is_kept(&component.name) && !starts_over {
                 recovered.state.insert(component.name.clone(), shards::load(&reading, component)?);
             }
         }
@@ -134,7 +134,7 @@ impl Store {
         let state_bytes = self.write(|transaction| {
             let is_kept = |name: &str| {
                 !session.forgotten.contains(name)
-                    && plan.components.iter().any(|it| it.name == name && is_managed(it))
+                    && plan.components.iter().any(|it| it.name == name && it.is_checkpointed())
             };
             let mut shards = Shards::open(transaction)?;
             shards.retain(is_kept)?;
@@ -267,12 +267,8 @@ fn resume(path: &Path, plan: &Plan, forgotten: &mut HashSet<String>) -> Result<O
     Ok(Some(database))
 }
 
-fn is_managed(component: &Component) -> bool {
-    component.spec.memory == Memory::Managed
-}
-
 fn unmanaged(plan: &Plan) -> Option<&str> {
-    let found = plan.components.iter().find(|it| it.spec.memory == Memory::Unmanaged);
+    let found = guarantee::covered(&plan.components).find(|it| it.spec.memory == Memory::Unmanaged);
     found.map(|component| component.name.as_str())
 }
 

@@ -36,6 +36,8 @@ pub fn refusals(plan: &Plan, without: &[Feature]) -> Vec<String> {
             .map(|bolts| format!("event time ({bolts}): Storm has no markers to move it")),
         grouped(|grouping| matches!(grouping, Grouping::Custom(..)))
             .map(|bolts| format!("a plugin's grouping ({bolts}): Storm does the routing")),
+        names(plan, |it| it.spec.serves.is_some())
+            .map(|spouts| format!("a function ({spouts}): only `host run` takes its calls")),
         plan.settings.batch_size.map(|_| "`batch_size`: Storm has no transactions".into()),
     ];
     let is_managed = |it: &Component| it.spec.memory == Memory::Managed;

@@ -10,6 +10,7 @@ mod declare;
 mod document;
 mod draft;
 mod file;
+mod functions;
 mod grouping;
 mod order;
 mod plugins;
@@ -105,7 +106,8 @@ fn plan(source: &Source, loader: &mut Loader, report: &mut Report) -> Option<Pla
     let settings: file::Settings = root.read_key("settings").unwrap_or_default();
     let mut plugins = Plugins::new(source, &root, loader);
     let drafts = Draft::all(source, &root, &mut plugins, report);
-    let (components, places) = wiring::wire(source, &settings, drafts, report)?;
+    let (mut components, places) = wiring::wire(source, &settings, drafts, report)?;
+    functions::mark_out(&mut components, &places, report);
 
     let guarantee = settings.guarantee;
     if guarantee == Some(Guarantee::ExactlyOnce) {

@@ -97,6 +97,7 @@ impl Wiring<'_> {
             max_pending: None,
             debug: self.source.debug || draft.keys.debug.or(self.settings.debug) == Some(true),
             isolate: draft.keys.isolate == Some(true),
+            function: None,
         })
     }
 

@@ -5,6 +5,7 @@
 //! - `routes`: what each path answers. Handlers are plain functions, and may block.
 #![forbid(unsafe_code)]
 
+mod drpc;
 mod guard;
 mod prometheus;
 mod routes;

@@ -7,14 +7,14 @@ use hyper::header::{HeaderValue, WWW_AUTHENTICATE};
 use hyper::{Method, StatusCode};
 use serde_json::{Map, Value, json};
 
-use super::{Site, prometheus};
+use super::{Site, drpc, prometheus};
 use crate::runtime::Phase;
 
-type Request = hyper::Request<Bytes>;
-type Response = hyper::Response<String>;
+pub(super) type Request = hyper::Request<Bytes>;
+pub(super) type Response = hyper::Response<String>;
 
-const TEXT: &str = "text/plain; charset=utf-8";
-const JSON: &str = "application/json";
+pub(super) const TEXT: &str = "text/plain; charset=utf-8";
+pub(super) const JSON: &str = "application/json";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
 /// The page's files: path, type and contents.
@@ -49,6 +49,7 @@ pub(super) fn answer(site: &Site, request: &Request) -> Response {
         (&Method::GET, ["api", "status"]) => status(site, request),
         (&Method::POST, ["api", name]) => command(site, name, request),
         (_, ["api", _]) => failure(StatusCode::METHOD_NOT_ALLOWED, "use POST"),
+        (_, ["drpc", function, rest @ ..]) => drpc::answer(site, function, rest, request),
         (&Method::GET | &Method::HEAD, [name])
             if let Some((_, kind, contents)) = FILES.iter().find(|file| file.0 == *name) =>
         {
@@ -81,9 +82,7 @@ fn status(site: &Site, request: &Request) -> Response {
 /// Any [request](crate::control::Request) of the control socket, with its arguments in the body.
 fn command(site: &Site, name: &str, request: &Request) -> Response {
     if !site.guard.has_token(request.headers()) {
-        let mut response = failure(StatusCode::UNAUTHORIZED, "this needs the token");
-        response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-        return response;
+        return unauthorized();
     }
     let body: &[u8] = if request.body().is_empty() { b"{}" } else { request.body() };
     let parsed = serde_json::from_slice(body).and_then(|mut arguments: Map<_, _>| {
@@ -97,11 +96,17 @@ fn command(site: &Site, name: &str, request: &Request) -> Response {
     }
 }
 
+pub(super) fn unauthorized() -> Response {
+    let mut response = failure(StatusCode::UNAUTHORIZED, "this needs the token");
+    response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+    response
+}
+
 pub(super) fn failure(code: StatusCode, reason: impl Display) -> Response {
     respond(code, JSON, json!({ "error": reason.to_string() }).to_string())
 }
 
-fn respond(code: StatusCode, kind: &'static str, body: impl Into<String>) -> Response {
+pub(super) fn respond(code: StatusCode, kind: &'static str, body: impl Into<String>) -> Response {
     let mut response = Response::new(body.into());
     *response.status_mut() = code;
     for (name, value) in [

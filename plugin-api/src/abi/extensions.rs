@@ -120,3 +120,26 @@ pub struct JsonExtension {
 impl Extension for JsonExtension {
     const NAME: &'static str = "gale.json";
 }
+
+/// `gale.query`, revision 1, offered by the host: reads the state of the bolt that a spec names.
+#[repr(C)]
+pub struct QueryExtension {
+    /// Replies with one encoded value for each key. `keys` is encoded values of type bytes, each of
+    /// which holds one key's encoded fields. It waits for the tasks that have those keys.
+    pub query: unsafe extern "C" fn(task: *mut Task, keys: Bytes, reply: Reply) -> Status,
+}
+
+impl Extension for QueryExtension {
+    const NAME: &'static str = "gale.query";
+}
+
+/// `gale.lookup`, revision 1, offered by a plugin: answers queries of a bolt's state.
+#[repr(C)]
+pub struct LookupExtension {
+    /// As `query` in `gale.query`, for keys of this task. The value of an unknown key is null.
+    pub look_up: unsafe extern "C" fn(task: *mut Task, keys: Bytes, reply: Reply) -> Status,
+}
+
+impl Extension for LookupExtension {
+    const NAME: &'static str = "gale.lookup";
+}

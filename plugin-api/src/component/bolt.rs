@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use crate::{Context, Inputs, Output, Result, Spec, State, Timestamp, Tuple};
+use crate::state::unanswerable;
+use crate::{Context, Inputs, KeyRef, Output, Result, Spec, State, Timestamp, Tuple, Value};
 
 /// A step in a topology. Each task has its own instance, whose methods are called one at a time.
 ///
@@ -91,7 +92,8 @@ pub trait Bolt: Sized + Send + 'static {
     }
 
     /// All of [the transaction](Output::transaction) has reached this task, even if that was
-    /// nothing. Managed state is saved next.
+    /// nothing. Managed state is saved next. In a [function](crate::TaskInfo::function), each request
+    /// is a batch.
     fn finish_batch(&mut self, out: &mut Output<'_>) -> Result {
         Ok(())
     }
@@ -111,6 +113,15 @@ pub trait Bolt: Sized + Send + 'static {
     /// The managed state that `prepare` opened.
     fn state(&mut self) -> Vec<&mut dyn State> {
         Vec::new()
+    }
+
+    /// What `std.query` gets for this key, or null. By default, a bolt with just one
+    /// [`Keyed`](crate::Keyed) state answers with the key's value, as JSON would spell it.
+    fn look_up(&mut self, key: KeyRef<'_>) -> Result<Value> {
+        match self.state().as_mut_slice() {
+            [only] => only.look_up(key),
+            _ => Err(unanswerable()),
+        }
     }
 
     /// The spouts start, or resume.

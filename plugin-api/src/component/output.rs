@@ -1,7 +1,8 @@
 //! Where a bolt emits.
 
 use crate::glue::Writer;
-use crate::{Emit, Held, Result, Route, StreamName, Timestamp, abi};
+use crate::state::pack_key;
+use crate::{Emit, Held, Result, Route, StreamName, Timestamp, Value, abi, unpack};
 
 /// A batch of the stream: all that the spouts emitted between two checkpoints.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -81,6 +82,14 @@ impl Output<'_> {
     pub fn hold(&mut self) -> Held {
         assert!(self.origin != abi::UNANCHORED, "only `execute` has an input to hold");
         Held::new(self.writer.link.clone(), self.writer.hold())
+    }
+
+    /// The value of each key in the state that the bolt [declared](crate::Spec::queries), or null.
+    /// It waits for other threads, so ask for many keys at once.
+    pub fn query(&self, keys: impl IntoIterator<Item: Emit>) -> Result<Vec<Value>> {
+        let mut packed = Vec::new();
+        keys.into_iter().for_each(|key| pack_key(key, &mut packed));
+        Ok(unpack(&self.writer.link.query(&packed)?).map(Value::from).collect())
     }
 
     /// When the host made this call. One call covers a run of tuples.

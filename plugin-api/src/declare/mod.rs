@@ -9,7 +9,9 @@ mod task_info;
 
 pub use catalog::{Catalog, Entry, Kind, Request};
 pub use inputs::{Input, Inputs, did_you_mean};
-pub use spec::{Delivery, EventTimeSpec, Memory, Source, Spec, StreamSpec};
+pub use spec::{
+    Delivery, EventTimeSpec, FunctionSpec, Memory, QuerySpec, Source, Spec, StreamSpec,
+};
 pub use task_info::{ComponentTasks, Guarantee, StreamInfo, Subscriber, TaskInfo};
 
 /// The stream that `emit` writes to and that an input reads unless it names another.

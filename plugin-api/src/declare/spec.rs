@@ -34,6 +34,9 @@ pub struct Spec {
     pub buffers_input: bool,
     pub event_time: Option<EventTimeSpec>,
     pub combiner: Option<String>,
+    pub serves: Option<FunctionSpec>,
+    pub replies: bool,
+    pub queries: Option<QuerySpec>,
 }
 
 /// One output stream.
@@ -118,6 +121,27 @@ pub struct EventTimeSpec {
     pub lag: Period,
     /// How long a partition that has caught up must be silent before time stops waiting for it.
     pub idle: Period,
+}
+
+/// A function that can be called from outside the topology: Storm's DRPC.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct FunctionSpec {
+    /// What callers ask for.
+    pub name: String,
+    /// How long a caller waits for the reply.
+    pub timeout: Period,
+    /// Whether it can be called over HTTP without the token.
+    #[serde(default)]
+    pub public: bool,
+}
+
+/// The state that a bolt reads.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct QuerySpec {
+    /// The bolt that keeps it.
+    pub component: String,
+    /// The reader's fields that make up a key of that bolt.
+    pub key: Vec<String>,
 }
 
 fn names(names: impl IntoIterator<Item: AsRef<str>>) -> Vec<String> {
@@ -228,6 +252,24 @@ impl Spec {
     /// to send fewer tuples. This bolt is then declared again, with a [combined](super::Input::combined) input.
     pub fn combiner(self, bolt: &str) -> Self {
         Self { combiner: Some(bolt.into()), ..self }
+    }
+
+    /// The spout starts a function. It has one task and one stream of one field, on which the host
+    /// emits each call's arguments as a batch of their own; `next_tuple` is never called.
+    pub fn serves(self, function: FunctionSpec) -> Self {
+        Self { serves: Some(function), ..self }.max_parallelism(1)
+    }
+
+    /// The bolt ends a function. It has one task, and what it [stages](crate::Bolt::stage) after
+    /// each request's batch is the text that the caller gets.
+    pub fn replies(self) -> Self {
+        Self { replies: true, ..self }.max_parallelism(1)
+    }
+
+    /// The bolt, which is part of a function, [reads](crate::Output::query) the state of the bolt of
+    /// this name. These fields of its input stand for that bolt's key.
+    pub fn queries(self, component: &str, key: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        Self { queries: Some(QuerySpec { component: component.into(), key: names(key) }), ..self }
     }
 
     /// The key's fields in this input, if it has a key.

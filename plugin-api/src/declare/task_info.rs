@@ -37,6 +37,8 @@ pub struct TaskInfo {
     pub components: Vec<ComponentTasks>,
     /// The guarantee in force.
     pub guarantee: Guarantee,
+    /// The function that it is part of, if any. Each batch is then one request.
+    pub function: Option<String>,
     /// How long a bolt may hold a tuple.
     pub message_timeout: Period,
     /// A bolt's tick period, if it has one.

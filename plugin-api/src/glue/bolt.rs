@@ -3,7 +3,9 @@
 use std::sync::atomic::Ordering;
 
 use super::{Incoming, Instance, Writer, config};
-use crate::{Bolt, Commit, Context, End, EventTime, Output, Result, State, Timestamp, abi};
+use crate::{
+    Bolt, Commit, Context, End, EventTime, KeyRef, Output, Result, State, Timestamp, Value, abi,
+};
 
 struct Driven<B>(B);
 
@@ -50,6 +52,10 @@ impl<B: Bolt> Instance for Driven<B> {
 
     fn state(&mut self) -> Vec<&mut dyn State> {
         self.0.state()
+    }
+
+    fn look_up(&mut self, key: KeyRef<'_>) -> Result<Value> {
+        self.0.look_up(key)
     }
 
     fn stage(&mut self) -> Result<Vec<u8>> {

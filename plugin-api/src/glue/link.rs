@@ -5,7 +5,9 @@ use std::sync::{PoisonError, RwLock};
 
 use super::gate;
 use super::table::host;
-use crate::abi::extensions::{Extension, JournalExtension, MetricsExtension, PartitionsExtension};
+use crate::abi::extensions::{
+    Extension, JournalExtension, MetricsExtension, PartitionsExtension, QueryExtension,
+};
 use crate::abi::{self, Bytes};
 use crate::declare::DEFAULT_STREAM;
 use crate::{Emit, Error, Progress, Result, Route, RowBuf, TaskInfo, Timestamp, did_you_mean};
@@ -165,6 +167,13 @@ impl Link {
             .ok()?
         });
         declared.unwrap_or(&UNREAD)
+    }
+
+    pub(crate) fn query(&self, keys: &[u8]) -> Result<Vec<u8>> {
+        let lacking = || Error::fatal("this host answers no queries");
+        let query = Self::extension::<QueryExtension>().ok_or_else(lacking)?.query;
+        // SAFETY: the task is live, and the keys outlive the call.
+        self.ask(|task, reply| unsafe { query(task, Bytes::new(keys), reply) })
     }
 
     fn journal() -> Result<&'static JournalExtension> {

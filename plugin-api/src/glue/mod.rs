@@ -18,7 +18,7 @@ pub use link::Link;
 pub use table::{Exported, table};
 pub(crate) use writer::Writer;
 
-use crate::{Commit, Error, Next, Result, Rows, State, abi};
+use crate::{Commit, Error, KeyRef, Next, Result, Rows, State, Value, abi};
 
 /// A running spout, bolt or grouping. Each kind answers only the calls that it gets.
 #[allow(unused_variables)]
@@ -45,6 +45,10 @@ pub(crate) trait Instance: Send {
 
     fn state(&mut self) -> Vec<&mut dyn State> {
         Vec::new()
+    }
+
+    fn look_up(&mut self, key: KeyRef<'_>) -> Result<Value> {
+        Err(Error::fatal("not a bolt"))
     }
 
     fn stage(&mut self) -> Result<Vec<u8>> {

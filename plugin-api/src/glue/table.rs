@@ -6,12 +6,12 @@ use std::sync::{Arc, OnceLock};
 
 use super::gate::{self, answer, nothing};
 use super::{Component, Incoming, Instance, Library, Link, Writer, logger};
-use crate::abi::extensions::{Extension, GroupingExtension, StateExtension};
+use crate::abi::extensions::{Extension, GroupingExtension, LookupExtension, StateExtension};
 use crate::abi::{self, Batch, Bytes, Reply, Status, Task};
 use crate::component::InputView;
 use crate::declare::{Catalog, DEFAULT_STREAM};
-use crate::state::{Section, Sections, Snapshot};
-use crate::{Commit, Context, Error, Result, Rows, TaskInfo};
+use crate::state::{Section, Sections, Snapshot, unpack_keys};
+use crate::{Commit, Context, Error, Result, Rows, TaskInfo, pack};
 
 static HOST: OnceLock<&'static abi::Host> = OnceLock::new();
 
@@ -228,9 +228,11 @@ unsafe extern "C" fn close(task: *mut Task, reply: Reply) -> Status {
 unsafe extern "C" fn extension(name: Bytes, revision: u32) -> *const c_void {
     static STATE: StateExtension = StateExtension { snapshot, stage, commit };
     static GROUPING: GroupingExtension = GroupingExtension { choose };
+    static LOOKUP: LookupExtension = LookupExtension { look_up };
     // SAFETY: the name is this call's.
     let name = unsafe { name.get() };
-    STATE.offer(name, revision).or(GROUPING.offer(name, revision)).unwrap_or_default()
+    let found = STATE.offer(name, revision).or(GROUPING.offer(name, revision));
+    found.or(LOOKUP.offer(name, revision)).unwrap_or_default()
 }
 
 unsafe extern "C" fn snapshot(task: *mut Task, full: u32, reply: Reply) -> Status {
@@ -275,6 +277,19 @@ unsafe extern "C" fn choose(task: *mut Task, batch: *const Batch, reply: Reply) 
         call(task, reply, |call| {
             let input = call.incoming(batch);
             call.instance.choose(input, call.writer.link.info.task_count)
+        })
+    }
+}
+
+unsafe extern "C" fn look_up(task: *mut Task, keys: Bytes, reply: Reply) -> Status {
+    // SAFETY: the arguments are this call's.
+    unsafe {
+        call(task, reply, |call| {
+            let mut values = Vec::new();
+            for key in unpack_keys(keys.get()) {
+                pack(call.instance.look_up(key?)?, &mut values);
+            }
+            Ok(values)
         })
     }
 }

@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicI64;
 use super::{Desk, Emission, Port, Trust};
 use crate::abi::extensions::{
     Extension, JournalExtension, JsonExtension, MetricsExtension, PartitionsExtension,
+    QueryExtension,
 };
 use crate::abi::{self, Batch, Bytes, Reply, Status, Task};
 use crate::glue::gate::{answer, nothing};
@@ -166,10 +167,12 @@ unsafe extern "C" fn extension(name: Bytes, revision: u32) -> *const c_void {
     static JOURNAL: JournalExtension =
         JournalExtension { record: record_plan, recall: recall_plan };
     static JSON: JsonExtension = JsonExtension { get: json_get };
+    static QUERY: QueryExtension = QueryExtension { query };
     // SAFETY: the name is this call's.
     let name = unsafe { name.get() };
     let found = PARTITIONS.offer(name, revision).or(METRICS.offer(name, revision));
-    found.or(JOURNAL.offer(name, revision)).or(JSON.offer(name, revision)).unwrap_or_default()
+    let found = found.or(JOURNAL.offer(name, revision)).or(JSON.offer(name, revision));
+    found.or(QUERY.offer(name, revision)).unwrap_or_default()
 }
 
 unsafe extern "C" fn add_partition(task: *mut Task) -> u32 {
@@ -204,6 +207,11 @@ unsafe extern "C" fn recall_plan(task: *mut Task, key: Bytes, reply: Reply) -> S
     unsafe {
         answer(reply, || Attachment::of(task).port.recall_plan((*task).transaction, &key.text()))
     }
+}
+
+unsafe extern "C" fn query(task: *mut Task, keys: Bytes, reply: Reply) -> Status {
+    // SAFETY: the arguments are this call's.
+    unsafe { answer(reply, || Attachment::of(task).port.query(keys.get())) }
 }
 
 unsafe extern "C" fn json_get(json: Bytes, pointer: Bytes, reply: Reply) -> Status {

@@ -7,7 +7,7 @@ use super::callbacks::Attachment;
 use super::plugin::required;
 use super::port::Unplugged;
 use super::{Desk, Plugin, Port};
-use crate::abi::extensions::{GroupingExtension, StateExtension};
+use crate::abi::extensions::{GroupingExtension, LookupExtension, StateExtension};
 use crate::abi::{self, Bytes, Reply, Status};
 use crate::glue::gate::ask;
 use crate::{End, Error, EventTime, Next, Result, Rows, Spec, TaskInfo, Timestamp, Transaction};
@@ -198,6 +198,13 @@ impl Instance {
     pub fn snapshot(&mut self, full: bool) -> Result<Vec<u8>> {
         // SAFETY: the instance is open.
         self.call_state(|state, task, reply| unsafe { (state.snapshot)(task, full.into(), reply) })
+    }
+
+    /// The encoded value that a bolt has for each of these [keys](super::unpack_keys).
+    pub fn look_up(&mut self, keys: &[u8]) -> Result<Vec<u8>> {
+        let look_up = required(self.plugin.extension::<LookupExtension>(), "look_up")?.look_up;
+        // SAFETY: the instance is open, and the keys outlive the call.
+        self.call(|task, reply| unsafe { look_up(task, Bytes::new(keys), reply) })
     }
 
     /// What a committer will publish for the transaction that just finished.

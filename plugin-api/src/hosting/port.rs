@@ -42,6 +42,11 @@ pub trait Port: Send + Sync {
 
     /// The plan that an earlier attempt kept, or nothing.
     fn recall_plan(&self, transaction: u64, key: &str) -> Result<Vec<u8>>;
+
+    /// The encoded value of each of these [keys](super::unpack_keys), in the state that it queries.
+    fn query(&self, _keys: &[u8]) -> Result<Vec<u8>> {
+        Err(Error::fatal("no other component's state can be reached from here"))
+    }
 }
 
 /// One tuple to route at once. Its stream and arity have been checked.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Scope, Section, Snapshot, State, Stored};
 use crate::glue::Link;
-use crate::{Emit, Error, Key, KeyMap, KeyRef, Result, Timestamp};
+use crate::{Emit, Error, Key, KeyMap, KeyRef, Result, Timestamp, Value};
 
 /// Managed state with a value for each key, from
 /// [`Context::keyed_state`](crate::Context::keyed_state).
@@ -248,6 +248,10 @@ impl<V: Stored> Keyed<V> {
 impl<V: Stored> State for Keyed<V> {
     fn name(&self) -> &str {
         &self.name
+    }
+
+    fn look_up(&mut self, key: KeyRef<'_>) -> Result<Value> {
+        Ok(serde_json::to_value(self.get(key))?.into())
     }
 
     fn save(&mut self, full: bool, snapshot: &mut Snapshot) -> Result {

@@ -2,16 +2,18 @@
 
 mod format;
 mod keyed;
+mod query;
 mod single;
 
 pub use format::{Change, Changes, Scope, Section, Sections, Snapshot};
 pub use keyed::Keyed;
+pub use query::{pack_key, unpack_keys};
 pub use single::{Positions, TaskState};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::Result;
+use crate::{Error, KeyRef, Result, Value};
 
 /// A type that state can hold. It is stored as MessagePack with field names, so a later version may
 /// add fields that have `#[serde(default)]`.
@@ -27,4 +29,13 @@ pub trait State {
     /// Adds what changed since the last call, or everything.
     #[doc(hidden)]
     fn save(&mut self, full: bool, snapshot: &mut Snapshot) -> Result;
+
+    #[doc(hidden)]
+    fn look_up(&mut self, _: KeyRef<'_>) -> Result<Value> {
+        Err(unanswerable())
+    }
+}
+
+pub(crate) fn unanswerable() -> Error {
+    Error::reject("its state is not one value for each key, and it does not implement `look_up`")
 }

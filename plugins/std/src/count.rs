@@ -11,7 +11,8 @@ pub struct Config {
     by: Vec<String>,
     /// When to emit: `"final"` (the default) gives the totals at the end of the input or at a stop,
     /// `"running"` the new count for each tuple, and a period such as `"10s"` the totals so far that
-    /// often and at the end. Each task emits its totals sorted by key.
+    /// often and at the end. Each task emits its totals sorted by key. In a function, each request
+    /// is counted by itself.
     #[serde(default)]
     #[schemars(with = "String")]
     emit: When,
@@ -44,6 +45,8 @@ pub struct Count {
     when: When,
     /// With no key, the first task has the one count, which is worth emitting even if it is 0.
     counts_all: bool,
+    /// In a function, each batch is a request, and so a whole input.
+    in_function: bool,
 }
 
 impl Count {
@@ -54,6 +57,12 @@ impl Count {
         let mut totals: Vec<_> = self.counts.iter().collect();
         totals.sort_unstable_by(|a, b| a.0.compare(b.0));
         totals.into_iter().for_each(|total| out.emit(total));
+    }
+
+    fn finish_input(&self, out: &mut Output<'_>) {
+        if self.when != When::Running {
+            self.emit_totals(out);
+        }
     }
 }
 
@@ -77,6 +86,7 @@ impl Bolt for Count {
             counts: context.keyed_state("counts")?,
             when: config.emit,
             counts_all: config.by.is_empty() && context.task_index == 0,
+            in_function: context.function.is_some(),
         })
     }
 
@@ -97,9 +107,17 @@ impl Bolt for Count {
         Ok(())
     }
 
+    fn finish_batch(&mut self, out: &mut Output<'_>) -> Result {
+        if self.in_function {
+            self.finish_input(out);
+            self.counts.retain(|_, _| false);
+        }
+        Ok(())
+    }
+
     fn end(&mut self, _: End, out: &mut Output<'_>) -> Result {
-        if self.when != When::Running {
-            self.emit_totals(out);
+        if !self.in_function {
+            self.finish_input(out);
         }
         Ok(())
     }

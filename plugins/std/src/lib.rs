@@ -7,6 +7,7 @@ mod discard;
 mod expression;
 mod file;
 mod filter;
+mod function;
 mod lookup;
 mod map;
 pub mod multilang;
@@ -60,6 +61,13 @@ gale_plugin_api::export! {
     bolt throttle: throttle::Throttle,
     /// Adds to each tuple the columns of its row in a CSV file.
     bolt lookup: lookup::Lookup,
+    /// Starts a function, and emits `args` for each call of it, from `host call` or over HTTP. To the
+    /// bolts downstream, each call is a batch of its own.
+    spout request: function::Request,
+    /// In a function, adds to each tuple the value that another bolt's state has for its key now.
+    bolt query: function::Query,
+    /// Ends a function. The caller gets the tuples that its request brought here.
+    bolt reply: function::Reply,
     /// Writes a line for each tuple, and acks it once it is written. A file has one task, and under
     /// exactly-once no line in it is missing or doubled after a crash.
     bolt write: write::Write,

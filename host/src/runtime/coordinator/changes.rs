@@ -134,6 +134,7 @@ fn cannot_be_reopened(component: &Component) -> bool {
 fn loss(was: &Component, successor: Option<&Component>) -> Option<&'static str> {
     let (old, managed) = (&was.spec, was.spec.memory == Memory::Managed);
     match successor.map(|now| &now.spec) {
+        _ if was.function.is_some() => None,
         None if old.streams.is_empty() || old.memory == Memory::Stateless => None,
         None => Some("it is no longer in the topology"),
         Some(_) if cannot_be_reopened(was) => Some("it keeps its state in its own memory"),

@@ -203,6 +203,7 @@ impl<'a> Session<'a> {
 
     fn deactivate_for_good(&mut self) -> Result<(), Interrupt> {
         self.run.set_phase(Phase::Stopping);
+        self.run.services.calls.close();
         self.paused = true;
         let spouts = self.wiring.pick(Component::is_spout);
         spouts.iter().for_each(|spout| self.wiring.ask(spout, Order::Deactivate));
@@ -258,6 +259,7 @@ impl<'a> Session<'a> {
             outcome = outcome.and(self.close_tasks(tasks, grace));
         }
         self.wiring.retire();
+        self.run.services.calls.interrupt();
         let explain = |interrupt| match interrupt {
             Interrupt::Halted(Halt::Fatal(reason)) | Interrupt::Stalled(reason) => reason,
             Interrupt::Halted(other) => format!("{other:?}"),

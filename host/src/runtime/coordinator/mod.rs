@@ -119,6 +119,7 @@ impl Coordinator {
             Ok(recovered) => self.sessions(recovered).unwrap_or_else(Ending::Failed),
             Err(error) => Ending::Refused(format!("{error:#}")),
         };
+        self.services.calls.close();
         self.services.watchdog.dismiss();
         ending
     }

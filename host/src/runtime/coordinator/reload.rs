@@ -8,7 +8,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
-use gale_plugin_api::Memory;
 
 use super::changes::Changes;
 use super::events::Patience;
@@ -74,9 +73,7 @@ impl Session<'_> {
         let unchanged = changes.kept.clone();
         let replaced = |it: &Component| !unchanged.contains(&it.name);
         let mut saved = States::new();
-        for component in
-            old.components.iter().filter(|it| replaced(it) && it.spec.memory == Memory::Managed)
-        {
+        for component in old.components.iter().filter(|it| replaced(it) && it.is_checkpointed()) {
             let tasks = self.wiring.pick(|it| it.name == component.name);
             saved.insert(component.name.clone(), self.demand(&tasks, || Order::Snapshot)?);
         }

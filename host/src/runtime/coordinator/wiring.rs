@@ -99,9 +99,10 @@ impl Wiring {
             run_id,
             undone: run.setbacks.undone.clone(),
             reports: sender,
-            completed_marker: 0.into(),
-            halted: false.into(),
+            completed_marker: Arc::default(),
+            halted: Arc::default(),
         });
+        let function_env = Arc::new(Env { rules: Rules::FOR_FUNCTIONS, ..Env::clone(&env) });
 
         let (mut routers, mut links) = connect(&env)?;
         let mut members = vec![Vec::new(); plan.components.len()];
@@ -109,7 +110,7 @@ impl Wiring {
         for place @ (component, index) in places(&plan) {
             let (own, crew) = (&plan.components[component], &threads[&thread_of(&plan, place)]);
             let seat = Seat {
-                env: env.clone(),
+                env: if own.function.is_some() { &function_env } else { &env }.clone(),
                 component,
                 index,
                 id: id(place),

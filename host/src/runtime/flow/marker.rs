@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use gale_plugin_api::{End, EventTime, Progress};
 
+use crate::runtime::calls::Call;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum MarkerKind {
     /// Only moves event time.
@@ -15,6 +17,8 @@ pub enum MarkerKind {
     /// Ends a transaction.
     Checkpoint(Then),
     End(End),
+    /// Ends one request. It goes only through that function's bolts.
+    Request,
 }
 
 /// What follows a checkpoint.
@@ -47,11 +51,18 @@ pub struct Marker {
     pub sources: Vec<Arc<Partitions>>,
     /// The least time of the event-time bolts upstream.
     pub time: Option<EventTime>,
+    /// The call whose request it ends.
+    pub call: Option<Arc<Call>>,
 }
 
 impl Marker {
     pub fn new(number: u64, kind: MarkerKind) -> Self {
-        Self { number, kind, sources: Vec::new(), time: None }
+        Self { number, kind, sources: Vec::new(), time: None, call: None }
+    }
+
+    /// The coordinator never hears of it, so its number is one that never counts as completed.
+    pub fn after_request(call: Arc<Call>) -> Self {
+        Self { call: Some(call), ..Self::new(u64::MAX, MarkerKind::Request) }
     }
 
     /// Takes in the same marker from another sender.

@@ -4,6 +4,7 @@
 mod bolt;
 mod holds;
 mod ledger;
+mod requests;
 mod router;
 mod spout;
 mod stopwatch;
@@ -94,6 +95,8 @@ pub struct Outlet {
     letters: Vec<(Letter, Root)>,
     /// Whether dead letters wait for the checkpoint, which could still be rolled back.
     stages_letters: bool,
+    /// In a function, why the request in hand has failed.
+    request_failure: Option<String>,
     /// The last marker passed on.
     pub passed: u64,
     /// Nothing may be emitted until a reload is over.
@@ -119,6 +122,7 @@ impl Outlet {
             failures: Vec::new(),
             letters: Vec::new(),
             stages_letters: seat.env.rules.exactly_once,
+            request_failure: None,
             passed: 0,
             frozen: false,
             abandoned: false,
@@ -273,6 +277,9 @@ impl Outlet {
 
     /// Gives up on a tuple. The letter takes over one count of `root`.
     fn bury(&mut self, letter: Letter, root: Root) {
+        if self.seat.component().function.is_some() {
+            return self.fail_request(letter.reason);
+        }
         self.seat.warn(format_args!(
             "a tuple from `{}` goes to dead letters: {}",
             letter.from, letter.reason

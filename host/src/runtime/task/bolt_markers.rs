@@ -93,7 +93,8 @@ impl Markers {
         let kind = marker.kind;
         let unmanaged = runner.seat.component().spec.memory == Memory::Unmanaged;
         // What an unmanaged bolt holds may cross a marker, as long as a later one will wait for it.
-        let releases_all = !unmanaged || kind == MarkerKind::Checkpoint(Then::Freeze);
+        let releases_all = !unmanaged
+            || matches!(kind, MarkerKind::Checkpoint(Then::Freeze) | MarkerKind::Request);
         let drains = matches!(kind, MarkerKind::Flush | MarkerKind::End(_));
         if drains || releases_all && runner.station.outlet.lock().holds.held() > 0 {
             self.flush_once(runner)?;
@@ -125,15 +126,25 @@ impl Markers {
             }
         }
 
+        (self.flushed, self.announced) = (false, false);
+        if let Some(call) = &marker.call {
+            let reply = runner.finish_request(call)?;
+            runner.station.outlet.lock().send_marker(&marker);
+            call.pass(reply);
+            return Ok(true);
+        }
+
         let mut passed =
             Passed { task: runner.seat.id, marker: marker.number, ..Passed::default() };
-        if kind.ends_transaction() {
+        if runner.seat.component().function.is_some() {
+            // Other markers come between requests, so there is none to blame for a failure.
+            runner.station.outlet.lock().take_request_failure();
+        } else if kind.ends_transaction() {
             self.finish_transaction(runner, kind, &mut passed)?;
         }
         passed.busy = !Self::is_settled(runner, true);
         runner.station.outlet.lock().send_marker(&marker);
         runner.seat.env.report(Report::Passed(passed));
-        (self.flushed, self.announced) = (false, false);
         Ok(true)
     }
 

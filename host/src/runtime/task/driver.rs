@@ -28,8 +28,8 @@ impl Driver {
         let (component, desk, port) = (seat.component(), station.desk.clone(), station.clone());
         let mut info = seat.env.plan.task_info(seat.component, seat.index, seat.env.run_id);
         info.replaying = seat.env.services.replaying;
-        info.may_write_behind =
-            seat.env.plan.resumes_only_from_checkpoints() && !(component.isolate || info.replaying);
+        info.may_write_behind = seat.env.plan.resumes_only_from_checkpoints()
+            && !(component.isolate || info.replaying || info.function.is_some());
         if component.isolate {
             return Ok(Self::Isolated(Box::new(Worker::open(
                 component, &info, state, desk, port,
@@ -79,6 +79,10 @@ impl Driver {
 
     pub fn snapshot(&mut self, full: bool) -> Result<Vec<u8>> {
         either!(self, it => it.snapshot(full))
+    }
+
+    pub fn look_up(&mut self, keys: &[u8]) -> Result<Vec<u8>> {
+        either!(self, it => it.look_up(keys))
     }
 
     pub fn stage(&mut self) -> Result<Vec<u8>> {

@@ -154,7 +154,9 @@ impl Execution {
             let pause = runner.judge("execute", error, OnFailure::Repeat, &mut self.streak)?;
             return Ok(Some(Instant::now() + pause));
         }
+        // A function's callers must not be able to end the run.
         if error.kind() == ErrorKind::Panic
+            && runner.seat.component().function.is_none()
             && let Some(panics) = self.panics.panicked()
         {
             return Err(runner

@@ -9,6 +9,8 @@ mod execution;
 mod executor;
 mod pace;
 mod panics;
+mod query;
+mod requests;
 mod restart;
 mod runner;
 mod spout;
@@ -139,6 +141,11 @@ impl Task {
                     Role::Bolt(_) if runner.seat.env.is_halted() => Ok(()),
                     Role::Bolt(bolt) => bolt.committed(runner, transaction, &staged),
                 };
+            }
+            Order::LookUp { keys, values } => {
+                let found = runner.call(|instance| instance.look_up(&keys));
+                _ = values.send(found.map_err(|error| error.to_string()));
+                return Ok(());
             }
             Order::Inject(parcels) => {
                 let (now, mut outlet) = (Instant::now(), runner.station.outlet.lock());

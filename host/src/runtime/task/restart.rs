@@ -18,10 +18,7 @@ impl Runner {
         seat.warn(&error);
         let was_active = self.discard();
         // Under exactly-once even a stateless bolt may have kept something for the next marker.
-        if env.rules.exactly_once
-            || component.spec.memory == Memory::Managed
-            || component.is_committer()
-        {
+        if env.rules.exactly_once || component.is_checkpointed() || component.is_committer() {
             if !env.plan.durable {
                 return Err(seat.fatal(&Error::fatal(format_args!(
                     "{error}, and this run keeps no checkpoint of its state"
@@ -39,7 +36,10 @@ impl Runner {
                 None => Setback::Batch(format!("{}: {error}", seat.label)),
             }));
         }
-        self.crashes_in_a_row += 1;
+        match component.function {
+            Some(_) => self.station.outlet.lock().fail_request(&error),
+            None => self.crashes_in_a_row += 1,
+        }
         if self.crashes_in_a_row >= MAX_IN_A_ROW {
             return Err(
                 seat.fatal(&Error::fatal(format_args!("{MAX_IN_A_ROW} times in a row, {error}")))

@@ -158,6 +158,10 @@ impl Runner {
 
     /// Tells the instance of an event that the run cannot go on without.
     pub fn notify(&mut self, doing: &str, event: Event) -> Result<(), Halt> {
+        // What a function's bolt does by the clock belongs to no request.
+        if self.seat.component().function.is_some() && event != Event::Tick {
+            return self.attempt(doing, |instance| instance.notify(event)).map(drop);
+        }
         self.insist(doing, OnFailure::Undo, |instance| instance.notify(event))
     }
 

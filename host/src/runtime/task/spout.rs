@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use gale_plugin_api::hosting::Event;
-use gale_plugin_api::{End, ErrorKind, Memory, Next, Progress, Source};
+use gale_plugin_api::{End, ErrorKind, Next, Progress, Source};
 
 use super::driver::Driver;
 use super::runner::{OnFailure, Runner, Streak};
@@ -81,6 +81,10 @@ impl SpoutTask {
                 return Ok(Step::Rest(fail_due));
             }
             _ => {}
+        }
+        if let Some(function) = &runner.seat.component().function {
+            drop(outlet);
+            return runner.serve(function);
         }
         if outlet.transaction_room() == 0 {
             self.hurry(runner);
@@ -202,8 +206,7 @@ impl SpoutTask {
         let (transaction, ends) = (runner.transaction, marker.kind.ends_transaction());
         if ends {
             runner.notify("finish_batch", Event::FinishBatch)?;
-            let saves = runner.seat.env.plan.durable
-                && runner.seat.component().spec.memory == Memory::Managed;
+            let saves = runner.seat.env.plan.durable && runner.seat.component().is_checkpointed();
             let position = match saves && marker.kind != MarkerKind::End(End::Finished) {
                 true => runner.insist("saving its position", OnFailure::Undo, |instance| {
                     instance.snapshot(false)

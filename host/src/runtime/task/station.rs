@@ -302,6 +302,11 @@ impl Port for Station {
         self.with_store(|store| store.record_plan(&self.component, transaction, key, plan))
     }
 
+    fn query(&self, keys: &[u8]) -> Result<Vec<u8>> {
+        let seat = self.outlet.lock().seat.clone();
+        super::query::query(&seat, keys)
+    }
+
     fn recall_plan(&self, transaction: u64, key: &str) -> Result<Vec<u8>> {
         self.with_store(|store| store.recall_plan(&self.component, transaction, key))
     }

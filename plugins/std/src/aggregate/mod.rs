@@ -25,7 +25,8 @@ pub struct Config {
     /// counts tuples. By default, `{ count = "count" }`.
     #[serde(default)]
     aggregates: Aggregates,
-    /// When to emit, and over what. By default, `final`. Each task emits sorted by key.
+    /// When to emit, and over what. By default, `final`. Each task emits sorted by key. In a
+    /// function it is always `batch`, and each request is one.
     #[serde(default)]
     emit: When,
 }
@@ -52,6 +53,10 @@ pub struct Aggregate {
     combined: Option<Field>,
     /// With no key, the first task has the one group, which is worth emitting even if it is empty.
     groups_all: bool,
+    /// In a function, each batch is a request, and so a whole input.
+    in_function: bool,
+    /// The aggregates' names.
+    names: Vec<String>,
 }
 
 fn sorted<V>(map: &KeyMap<V>) -> Vec<(KeyRef<'_>, &V)> {
@@ -88,13 +93,16 @@ impl Bolt for Aggregate {
 
     fn prepare(config: Config, context: &mut Context<'_>) -> Result<Self> {
         let is_combined = context.inputs.iter().any(|input| input.combined);
+        let in_function = context.function.is_some();
         Ok(Self {
             aggregator: Aggregator::new(&config.aggregates, context)?,
-            when: config.emit,
+            when: if in_function { When::Batch } else { config.emit },
             all: Accumulators::open(context, "totals")?,
             batch: KeyMap::new(),
             combined: is_combined.then(|| context.field(combiner::TOTALS)).transpose()?,
             groups_all: config.by.is_empty() && context.task_index == 0,
+            in_function,
+            names: context.spec.streams[0].fields[config.by.len()..].to_vec(),
         })
     }
 
@@ -113,6 +121,9 @@ impl Bolt for Aggregate {
     }
 
     fn finish_batch(&mut self, out: &mut Output<'_>) -> Result {
+        if self.in_function && self.groups_all && self.batch.is_empty() {
+            out.emit(self.aggregator.results(&Totals::default()));
+        }
         for (key, mut totals) in sorted(&self.batch) {
             if self.when == When::Running {
                 self.all.entry(key).merge(totals);
@@ -125,6 +136,9 @@ impl Bolt for Aggregate {
     }
 
     fn end(&mut self, _: End, out: &mut Output<'_>) -> Result {
+        if self.in_function {
+            return Ok(());
+        }
         // What came as the bolts upstream ended must go on before those downstream end.
         if self.when != When::Final {
             return self.finish_batch(out);
@@ -140,6 +154,19 @@ impl Bolt for Aggregate {
             }
         }
         Ok(())
+    }
+
+    /// A map of the key's aggregates.
+    fn look_up(&mut self, key: KeyRef<'_>) -> Result<Value> {
+        let mut totals = Totals::default();
+        self.all.merge_into(key, &mut totals);
+        self.batch.get(key).into_iter().for_each(|batch| totals.merge(batch));
+        if totals.tuples == 0 {
+            return Ok(Value::Null);
+        }
+        let results = self.aggregator.results(&totals);
+        let values = (0..self.names.len()).map(|column| results.get(column).into());
+        Ok(Value::Map(self.names.iter().cloned().zip(values).collect()))
     }
 
     fn state(&mut self) -> Vec<&mut dyn State> {
