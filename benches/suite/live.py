@@ -1,16 +1,19 @@
-"""Measures what it costs to change a running topology, and to watch one."""
+"""Measures what it costs to change a running topology, to watch one, and to query one."""
 
 import argparse
+import json
+import os
 import re
 import subprocess
 import sys
 import time
 import urllib.request
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 from pathlib import Path
 from random import Random
-from statistics import median
+from statistics import median, quantiles
 from tempfile import TemporaryDirectory
 from threading import Thread
 
@@ -24,11 +27,16 @@ from .paths import TOPOLOGIES
 _LONGEST_PAUSE_MS = 100
 _MOST_LOST = 0.05
 _POLL_SECONDS = 0.1
+_SLOWEST_MEDIAN_QUERY_MS = 1
+_QUERIED_WORDS = 100_000
+_QUERIES = 2000
+# Long enough for every thread to park before the next query.
+_QUERY_GAP_SECONDS = 0.005
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", choices=["pauses", "page"])
+    parser.add_argument("job", choices=["pauses", "page", "query"])
     parser.add_argument("--host", type=Path, help="a binary to use in place of a release build")
     parser.add_argument("--runs", type=int, default=9, help="of each kind, for `page`")
     parser.add_argument("--bibles", type=int, default=240, help="the size of the text for `page`")
@@ -38,6 +46,8 @@ def main() -> int:
         with TemporaryDirectory() as scratch:
             if options.job == "pauses":
                 is_met = _pauses(builds, Path(scratch))
+            elif options.job == "query":
+                is_met = _query(builds, Path(scratch))
             else:
                 is_met = _page(builds, Path(scratch), options.runs, options.bibles)
     except (RunError, UnavailableError) as error:
@@ -66,6 +76,44 @@ def _pauses(builds: Builds, scratch: Path) -> bool:
         print(f"{len(pauses)} {name}: median {median(pauses):.0f} ms, longest {max(pauses)} ms")
         print("  ", *pauses)
     return max(swaps + rebalances) < _LONGEST_PAUSE_MS
+
+
+def _query(builds: Builds, scratch: Path) -> bool:
+    command = [str(builds.host()), "run", str(TOPOLOGIES / "state-query.toml"), "--ui", "0"]
+    command += ["--set", f"WORDS={_QUERIED_WORDS}", "--state-dir", str(scratch)]
+    environment = os.environ | {"XDG_RUNTIME_DIR": str(scratch)}
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            found = (re.search(r"page is at http://([^/]+)", it) for it in process.stderr or ())
+            address = next(filter(None, found), None)
+            if address is None:
+                raise RunError("the host did not start")
+            with closing(HTTPConnection(address[1])) as connection:
+                times = _time_queries(connection)
+        finally:
+            process.kill()
+    print(f"{len(times)} queries of {_QUERIED_WORDS:,} keys, as a Python HTTP client sees them:")
+    print(f"median {median(times):.3f} ms, 99th percentile {quantiles(times, n=100)[-1]:.3f} ms")
+    return median(times) < _SLOWEST_MEDIAN_QUERY_MS
+
+
+def _time_queries(connection: HTTPConnection) -> list[float]:
+    """Gives each query's milliseconds, once every word is counted."""
+
+    def is_counted(word: int) -> bool:
+        connection.request("GET", f"/drpc/count/{word}")
+        return bool(json.loads(connection.getresponse().read()) == [[str(word), 1]])
+
+    while not all(is_counted(_QUERIED_WORDS - back) for back in range(1, 20)):
+        time.sleep(_POLL_SECONDS)
+    times, random = list[float](), Random(1)
+    for word in random.sample(range(_QUERIED_WORDS), _QUERIES):
+        time.sleep(_QUERY_GAP_SECONDS)
+        start = time.perf_counter()
+        if not is_counted(word):
+            raise RunError(f"a wrong answer for {word}")
+        times.append((time.perf_counter() - start) * 1e3)
+    return times
 
 
 def _page(builds: Builds, scratch: Path, runs: int, bibles: int) -> bool:

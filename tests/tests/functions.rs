@@ -1,12 +1,13 @@
 //! Functions (Storm's DRPC): their replies, their failures, and what a topology may ask of them.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
-use std::io::BufReader;
+use std::io::{BufReader, Write};
 use std::time::{Duration, Instant};
 
 use gale_tests::counting::{Counting, TOPOLOGY};
 use gale_tests::web::{Message, send};
-use gale_tests::{Finished, Probe, Running, Sandbox, repository};
+use gale_tests::{Finished, Probe, Running, Sandbox, plugin, repository};
 use serde_json::{Value, json};
 
 /// The function `name`: a chain of bolts, each with its component and more keys, and a reply.
@@ -105,9 +106,8 @@ fn the_word_count_can_be_queried_as_it_grows_and_after_a_restart() {
     assert_eq!(server.reply("counts", "red owl"), r#"[["red",2],["owl",0]]"#);
     assert_eq!(server.reply("counts", ""), "[]");
 
-    sandbox.write("more", "red hen\nowl\n");
     let mut file = std::fs::File::options().append(true).open(sandbox.path("in")).unwrap();
-    std::io::copy(&mut std::fs::File::open(sandbox.path("more")).unwrap(), &mut file).unwrap();
+    file.write_all(b"red hen\nowl\n").unwrap();
     run.wait_until("the second batch", || server.reply("total", "red hen owl") == "[[6]]");
     assert_eq!(server.reply("total", "red"), "[[3]]");
 
@@ -274,7 +274,11 @@ fn queries_follow_their_keys_through_swaps_and_rebalances_under_load() {
     let server = Server(&counting, "counting");
     counting.write("topology.toml", TOPOLOGY.to_owned() + &count_query());
     counting.reload().exited(0);
-    let count = |word: usize| server.rows("count", &word.to_string())[0][2].as_u64().unwrap();
+    let calls = Cell::new(0);
+    let count = |word: usize| {
+        calls.update(|calls| calls + 1);
+        server.rows("count", &word.to_string())[0][2].as_u64().unwrap()
+    };
     counting.run.wait_until("counts", || (0..5).all(|word| count(word) > 0));
 
     std::thread::scope(|scope| {
@@ -296,9 +300,30 @@ fn queries_follow_their_keys_through_swaps_and_rebalances_under_load() {
     counting.write("topology.toml", TOPOLOGY);
     counting.reload().exited(0);
     server.call("count", "1").exited(1).said("no function `count`");
-    // The spout of a function that is gone is still among the totals.
-    let emitted = counting.status("counting")["numbers"].clone();
-    assert!(emitted.is_object());
+    let (counts, emitted) = counting.stop();
+    assert_eq!(counts.values().sum::<u64>() + calls.get(), emitted);
+}
+
+#[test]
+fn a_rollback_ends_the_request_under_way_and_the_next_reads_the_restored_state() {
+    let query = ("std.query", "config = { from = 'count', default = 0 }");
+    let stalled = [NUMBER, ("probe.step", "config = { rules = [{ does = 'wait' }] }")];
+    let probe = Probe::with("")
+        .and("[spouts.lines]\ncomponent = 'std.file'\nconfig = { path = 'in', follow = true }")
+        .and("[bolts.split]\ncomponent = 'std.split'\ninputs = ['lines']")
+        .and("[bolts.count]\ncomponent = 'faulty.count'\ninputs = ['split']")
+        .and("config = { flaky = 100, late = true }")
+        .and(&function("count", "", &[query]))
+        .and(&function("stall", "", &stalled));
+    std::fs::copy(plugin("faulty"), probe.path("plugins/libfaulty.so")).unwrap();
+    probe.write("in", "").write("outage", "");
+    let (run, server) = (start(&probe, &[]), Server(&probe, "probe"));
+    let under_way = probe.sandbox.start(&["call", "probe", "stall", "1"]);
+    probe.await_count(&run, "stall2", "execute", 1);
+
+    probe.write("in", "red\n");
+    under_way.wait().exited(1).said("rolled back");
+    run.wait_until("the count", || server.call("count", "red").stdout == "[[\"red\",1]]\n");
 }
 
 #[test]
