@@ -51,7 +51,7 @@ fn code_that_cannot_start_or_read_the_state_is_refused() {
         ("fails_to_open", "told not to open"),
         ("panics_in_open", "told to panic"),
         ("fails_to_activate", "told not to activate"),
-        ("misreads", "`counts`"),
+        ("misreads", "cannot read the saved state `counts`"),
         ("mislays", "`counts`"),
     ] {
         counting.edit(TALLY, &flawed(flaw)).reload().exited(1).said(reason);

@@ -109,12 +109,12 @@ fn keep_task_ids(old: &Plan, new: &mut Plan) -> Result<()> {
 /// What an instance was opened with, as far as it is likely to matter to it.
 fn told(plan: &Plan, index: usize) -> impl PartialEq {
     let (component, mut info) = (&plan.components[index], plan.task_info(index, 0, 0));
-    // Only a component that names its receivers needs to know their ids.
-    if !component.spec.streams.iter().any(|stream| stream.direct) {
-        info.components.clear();
-        if cannot_be_reopened(component) {
-            info.streams.clear();
-        }
+    // Only the ids of the tasks that it names in its emits matter to it.
+    let is_direct = |stream: usize| component.spec.streams[stream].direct;
+    let named = || plan.readers_of(index).filter(|(_, edge)| is_direct(edge.stream));
+    info.components.retain(|it| named().any(|(reader, _)| reader.name == it.name));
+    if info.components.is_empty() && cannot_be_reopened(component) {
+        info.streams.clear();
     }
     (
         component.library.hash.clone(),

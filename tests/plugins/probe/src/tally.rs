@@ -26,6 +26,7 @@ enum Flaw {
 pub struct Tally {
     flaw: Option<Flaw>,
     counts: Keyed<i64>,
+    misread: Option<Keyed<Vec<String>>>,
 }
 
 impl Bolt for Tally {
@@ -36,16 +37,16 @@ impl Bolt for Tally {
     }
 
     fn prepare(Config { flaw }: Config, context: &mut Context) -> Result<Self> {
-        let mut name = "counts";
+        let (mut name, mut misread) = ("counts", None);
         match flaw {
-            Some(Flaw::Misreads) => _ = context.keyed_state::<Vec<String>>(name)?,
+            Some(Flaw::Misreads) => (name, misread) = ("totals", Some(context.keyed_state(name)?)),
             Some(Flaw::Mislays) => name = "totals",
             Some(Flaw::FailsToOpen) => return Err(Error::fail("told not to open")),
             Some(Flaw::PanicsInOpen) => panic!("told to panic"),
             Some(Flaw::HangsInOpen) => crate::hang(),
             Some(Flaw::FailsToActivate) | None => {}
         }
-        Ok(Self { flaw, counts: context.keyed_state(name)? })
+        Ok(Self { flaw, counts: context.keyed_state(name)?, misread })
     }
 
     fn activate(&mut self) -> Result {
@@ -61,7 +62,8 @@ impl Bolt for Tally {
     }
 
     fn state(&mut self) -> Vec<&mut dyn State> {
-        vec![&mut self.counts]
+        let misread = self.misread.iter_mut().map(|state| state as &mut dyn State);
+        misread.chain([&mut self.counts as &mut dyn State]).collect()
     }
 
     fn end(&mut self, _: End, out: &mut Output) -> Result {
