@@ -388,6 +388,19 @@ typedef struct GaleJsonExtension {
     GaleStatus (*get)(struct GaleBytes json, struct GaleBytes pointer, struct GaleReply reply);
 } GaleJsonExtension;
 
+// `gale.query`, revision 1, offered by the host: reads the state of the bolt that a spec names.
+typedef struct GaleQueryExtension {
+    // Replies with one encoded value for each key. `keys` is encoded values of type bytes, each of
+    // which holds one key's encoded fields. It waits for the tasks that have those keys.
+    GaleStatus (*query)(struct GaleTask *task, struct GaleBytes keys, struct GaleReply reply);
+} GaleQueryExtension;
+
+// `gale.lookup`, revision 1, offered by a plugin: answers queries of a bolt's state.
+typedef struct GaleLookupExtension {
+    // As `query` in `gale.query`, for keys of this task. The value of an unknown key is null.
+    GaleStatus (*look_up)(struct GaleTask *task, struct GaleBytes keys, struct GaleReply reply);
+} GaleLookupExtension;
+
 // Done.
 #define GALE_OK 0
 

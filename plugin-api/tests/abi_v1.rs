@@ -97,9 +97,10 @@ fn a_plugin_that_knows_no_extension_runs_and_may_ask_for_any() -> Result {
     let plugin = support::c_plugin("tests/v1/bare.c");
     let mut ask = TestBolt::hosted(plugin, "ask").input(["name", "revision"]).open()?;
     ask.send_all(
-        ["gale.partitions", "gale.metrics", "gale.journal", "gale.json"].map(|it| (it, 1)),
+        ["gale.partitions", "gale.metrics", "gale.journal", "gale.json", "gale.query"]
+            .map(|it| (it, 1)),
     )?;
-    assert_eq!(ask.emitted(), [true; 4]);
+    assert_eq!(ask.emitted(), [true; 5]);
     ask.send_all([("gale.unheard", 1), ("gale.metrics", 999), ("", 0)])?;
     assert_eq!(ask.emitted(), [false; 3]);
     ask.tick()?;
@@ -142,7 +143,7 @@ fn a_rust_plugin_offers_its_extensions_and_no_other() {
         // SAFETY: any thread may ask, and the name outlives the call.
         !unsafe { exported::PLUGIN.extension.unwrap()(abi::Bytes::new(name), revision) }.is_null()
     };
-    assert!(offers("gale.state", 1) && offers("gale.grouping", 1));
+    assert!(offers("gale.state", 1) && offers("gale.grouping", 1) && offers("gale.lookup", 1));
     assert!(!offers("gale.state", 999) && !offers("gale.unheard", 1));
 }
 
