@@ -100,18 +100,23 @@ impl Spout for Read {
             return Ok(Next::Idle(Duration::from_millis(10)));
         }
         let (topic, records) = (&self.topic, &mut self.records);
+        // An outage queues many errors. One for each call would take far longer than it lasted.
+        let mut next = Ok(Next::Ready);
         while !out.flow().should_return() {
             match topic.consumer.poll(Duration::ZERO) {
                 Some(Ok(record)) => records.emit(&topic.name, &record, out)?,
-                Some(Err(error)) => records.handle(topic, &error)?,
+                Some(Err(error)) => match records.handle(topic, &error) {
+                    Err(outage) if outage.kind() == ErrorKind::Wait => next = Err(outage),
+                    handled => handled?,
+                },
                 None if topic.consumer.context().served.swap(false, Ordering::Relaxed) => {}
                 None if records.pinned.as_ref().is_some_and(Pinned::is_done) => {
-                    return Ok(Next::Done);
+                    return next.and(Ok(Next::Done));
                 }
-                None => return Ok(Next::Idle(ROUNDS)),
+                None => return next.and(Ok(Next::Idle(ROUNDS))),
             }
         }
-        Ok(Next::Ready)
+        next
     }
 
     #[inline]
