@@ -126,3 +126,32 @@ fn a_wrong_set_up_is_named_at_once_and_no_password_is_shown() {
         assert!(run.status != Some(0) && !run.stderr.contains(&password), "{}", run.stderr);
     }
 }
+
+#[test]
+#[ignore = "needs scripts/servers"]
+fn values_that_need_no_conversion_arrive_the_same_for_a_user_who_may_only_insert() {
+    let fields =
+        ["b = 'bool'", "i = 'int'", "l = 'int'", "f = 'float'", "t = 'text'", "at = 'timestamp'"];
+    let lines = r#"{"b":true,"i":-2147483648,"l":9223372036854775807,"f":0.1,"t":"é\t\\N","at":"1969-12-31T23:59:59.999999Z"}
+        {"t":""}
+        {"t":"too long"}"#;
+    let expected =
+        ["t|-2147483648|9223372036854775807|0.1|'é\t\\N'|1969-12-31 23:59:59.999999+00", "||||''|"];
+    // A column of another type, or a value outside its column's, sends the rows as text.
+    for (float, more, bad) in
+        [("float8", "", 1), ("numeric", "", 1), ("float8", "\n{\"i\":2147483648}", 2)]
+    {
+        let (table, password) = (unique("typed"), variable("GALE_SERVERS_PASSWORD"));
+        sql(&format!(
+            "CREATE TABLE {table} (b bool, i int, l bigint, f {float}, t varchar(4), at timestamptz);
+             CREATE USER {table} PASSWORD '{password}'; GRANT INSERT ON {table} TO {table}"
+        ));
+        let url = variable("POSTGRES_URL").replacen("gale", &table, 1);
+        let (lines, options) = (format!("{lines}{more}"), format!("table = '{table}'"));
+        let (run, letters) = load_into(&url, "at-least-once", &lines, &fields, &options);
+        run.exited(3);
+        let rows = format!("SELECT b, i, l, f, '''' || t || '''', at FROM {table} ORDER BY b");
+        assert_eq!(sql(&rows), expected);
+        assert!(letters.lines().count() == bad && letters.contains("column `t`"), "{letters}");
+    }
+}

@@ -84,9 +84,9 @@ pub fn bad_data(error: &postgres::Error) -> Option<String> {
     let refusal = error.as_db_error()?;
     let is_bad = classes.iter().any(|class| refusal.code().code().starts_with(class));
     // For a value that cannot be read, only the context names the column.
-    let place = refusal.where_().and_then(|place| place.split_once(", column ")?.1.split_once(':'));
-    is_bad.then(|| match place {
-        Some((column, _)) => format!("column `{column}`: {}", refusal.message()),
+    let place = refusal.where_().and_then(|place| place.split_once(", column "));
+    is_bad.then(|| match place.and_then(|(_, rest)| rest.split([':', '\n']).next()) {
+        Some(column) => format!("column `{column}`: {}", refusal.message()),
         None => refusal.message().into(),
     })
 }

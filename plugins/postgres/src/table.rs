@@ -118,19 +118,17 @@ impl Table {
         rows: Rows<'_>,
         insert: Option<&str>,
     ) -> Result<(), Error> {
-        let (columns, width) = (self.columns.join(", "), self.columns.len());
         let Some(insert) = insert else {
-            let statement = format!("COPY {} ({columns}) FROM STDIN", self.name);
-            return copy::send(transaction, &statement, rows.iter(), width);
+            return copy::send(transaction, &self.name, &self.columns, rows, |_| true);
         };
         transaction.batch_execute(&format!(
             "CREATE TEMP TABLE IF NOT EXISTS {INCOMING} ON COMMIT DELETE ROWS
-             AS SELECT {columns} FROM {} WITH NO DATA",
+             AS SELECT {} FROM {} WITH NO DATA",
+            self.columns.join(", "),
             self.name
         ))?;
         let superseded = self.superseded(rows);
-        let latest = rows.iter().zip(superseded).filter_map(|(row, old)| (!old).then_some(row));
-        copy::send(transaction, &format!("COPY {INCOMING} FROM STDIN"), latest, width)?;
+        copy::send(transaction, INCOMING, &self.columns, rows, |row| !superseded[row])?;
         transaction.batch_execute(insert)
     }
 

@@ -1,44 +1,19 @@
-//! Sends rows in COPY's text format. Values never become part of a statement, and the server
-//! converts each to its column's type.
-
-use std::io::Write;
+//! COPY's text format, in which the server converts each value to its column's type.
 
 use gale_connector::render;
 use gale_plugin_api::{Row, ValueRef};
-use postgres::Transaction;
 
-/// Small enough that the server works on one piece while the next is encoded.
-const PIECE_BYTES: usize = 64 << 10;
-
-/// Runs a `COPY ... FROM STDIN` with the first `columns` fields of each row.
-pub fn send<'r>(
-    transaction: &mut Transaction<'_>,
-    statement: &str,
-    rows: impl Iterator<Item = Row<'r>>,
-    columns: usize,
-) -> Result<(), postgres::Error> {
-    let mut stream = transaction.copy_in(statement)?;
-    let mut piece = Vec::with_capacity(2 * PIECE_BYTES);
-    let mut rows = rows.peekable();
-    while let Some(row) = rows.next() {
-        for value in row.values().take(columns) {
-            encode(value, &mut piece);
-            piece.push(b'\t');
-        }
-        piece.pop();
-        piece.push(b'\n');
-        if piece.len() >= PIECE_BYTES || rows.peek().is_none() {
-            // A write fails only once the connection has, and then `finish` says why.
-            if stream.write_all(&piece).is_err() {
-                break;
-            }
-            piece.clear();
-        }
+/// Appends a row's first `columns` fields.
+pub fn encode(row: Row<'_>, columns: usize, out: &mut Vec<u8>) {
+    for value in row.values().take(columns) {
+        encode_value(value, out);
+        out.push(b'\t');
     }
-    stream.finish().map(drop)
+    out.pop();
+    out.push(b'\n');
 }
 
-fn encode(value: ValueRef<'_>, out: &mut Vec<u8>) {
+fn encode_value(value: ValueRef<'_>, out: &mut Vec<u8>) {
     match value {
         ValueRef::Null => out.extend_from_slice(b"\\N"),
         ValueRef::Text(text) => escape(text.as_bytes(), out),
