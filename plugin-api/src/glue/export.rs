@@ -33,6 +33,7 @@ macro_rules! export {
 
             impl $crate::__private::Library for GaleLibrary {
                 const VERSION: &'static str = env!("CARGO_PKG_VERSION");
+                const MODULE: &'static str = module_path!();
                 const COMPONENTS: &'static [$crate::__private::Component] = &[$(
                     $crate::__private::Component::$kind::<$component>(stringify!($name), &[$($doc),*])
                 ),+];
@@ -62,6 +63,7 @@ macro_rules! export {
 /// A crate's components.
 pub trait Library {
     const VERSION: &'static str;
+    const MODULE: &'static str;
     const COMPONENTS: &'static [Component];
 }
 

@@ -36,7 +36,7 @@ pub const fn table<L: Library>() -> Exported {
     Exported(abi::Plugin {
         abi_version: abi::ABI_VERSION,
         size: size_of::<abi::Plugin>() as u32,
-        init: Some(init),
+        init: Some(init::<L>),
         catalog: Some(catalog::<L>),
         declare: Some(declare::<L>),
         open: Some(open::<L>),
@@ -98,11 +98,11 @@ fn find<L: Library>(name: &str) -> Result<&'static Component> {
     found.ok_or_else(|| Error::fatal(format_args!("this plugin has no component `{name}`")))
 }
 
-unsafe extern "C" fn init(host: *const abi::Host) {
+unsafe extern "C" fn init<L: Library>(host: *const abi::Host) {
     // SAFETY: the host's table lives as long as the process.
     if HOST.set(unsafe { &*host }).is_ok() {
         gate::install_panic_hook();
-        logger::install();
+        logger::install(L::MODULE);
     }
 }
 

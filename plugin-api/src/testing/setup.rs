@@ -160,6 +160,7 @@ pub(super) fn bolt_plugin<B: Bolt>() -> Plugin {
     struct Only<B>(PhantomData<B>);
     impl<B: Bolt> Library for Only<B> {
         const VERSION: &'static str = "";
+        const MODULE: &'static str = module_path!();
         const COMPONENTS: &'static [Component] = &[Component::bolt::<B>(TESTED, &[])];
     }
     Plugin::linked(const { &table::<Only<B>>() })
@@ -169,6 +170,7 @@ pub(super) fn spout_plugin<S: Spout>() -> Plugin {
     struct Only<S>(PhantomData<S>);
     impl<S: Spout> Library for Only<S> {
         const VERSION: &'static str = "";
+        const MODULE: &'static str = module_path!();
         const COMPONENTS: &'static [Component] = &[Component::spout::<S>(TESTED, &[])];
     }
     Plugin::linked(const { &table::<Only<S>>() })
