@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use gale_tests::servers::{Topic, unique, variable};
 use gale_tests::web::Receiver;
-use gale_tests::{Sandbox, Signal};
+use gale_tests::{Sandbox, Signal, Status};
 
 const RUN: &[&str] = &["run", "topology.toml"];
 const PRINT: &str = "component = 'std.write'";
@@ -177,4 +177,19 @@ fn tls_and_sasl_work_and_a_wrong_login_is_named_without_the_password() {
             assert!(run.status != Some(0) && !run.stderr.contains(&password), "{}", run.stderr);
         }
     }
+}
+
+#[test]
+#[ignore = "needs scripts/servers"]
+fn the_lag_is_what_the_spout_has_yet_to_emit() {
+    let topic = Topic::create();
+    topic.produce(0, 0..50_000);
+    let slow = "component = 'std.throttle', config = { rate = 100 }";
+    let sandbox = reading(&topic, "", slow);
+    let limited = sandbox.read("topology.toml").replacen('\n', "\nsettings.max_pending = 1\n", 1);
+    let host = sandbox.write("topology.toml", limited).start(RUN);
+    sandbox.await_start(&host);
+    let lag = |status: &Status| status["records"]["metrics"]["lag"].as_i64().unwrap();
+    let behind = sandbox.await_status("from-kafka", |it| lag(it) > 0);
+    assert!((30_000..=50_000).contains(&lag(&behind)), "{behind:?}");
 }

@@ -107,6 +107,19 @@ fn logs_errors_and_standard_error_reach_the_log() {
 }
 
 #[test]
+fn declared_metrics_reach_the_status() {
+    let sandbox = relay(
+        "send(command='metrics', name='sum', params=n); \
+         send(command='metrics', name='last', params=n); n == 9 and time.sleep(600)",
+    );
+    let metrics = "metrics = { sum = 'counter', last = 'gauge' }";
+    sandbox.write("topology.toml", through_bolt(10, "message_timeout = '10m'", "", metrics));
+    let host = sandbox.start(&["run", "topology.toml"]);
+    sandbox.await_start(&host);
+    sandbox.await_status("shell", |it| it["shell"]["metrics"] == json!({ "last": 9, "sum": 45 }));
+}
+
+#[test]
 fn a_failed_tuple_is_tried_again_and_then_given_up_with_the_childs_reason() {
     let sandbox = relay(
         "if n == 7 or n == 9 and first_time('nine'): \
