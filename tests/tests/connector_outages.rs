@@ -1,9 +1,11 @@
 //! Results stay exact, or complete, while hosts are killed and servers crash.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::Write;
 use std::sync::{Mutex, MutexGuard};
 
 use gale_tests::servers::{Outage, Topic, redis, row_count, sql, unique};
+use gale_tests::web::{Message, send};
 use gale_tests::{Running, Sandbox, Signal, repository};
 
 /// One test's outage would be another's too.
@@ -179,4 +181,58 @@ fn at_least_once_sinks_and_spouts_wait_through_outages_longer_than_the_message_t
         BTreeSet::from_iter(stored).len() as u64 == wanted
     });
     assert!(!host.stop(Signal::TERM).exited(0).stderr.contains("dead letter"));
+}
+
+/// A growing file, through a bolt that leaves the sink one input whatever feeds it, into a stream.
+fn followed_into(stream: &str) -> Sandbox {
+    let sandbox = Sandbox::with_plugins(&["gale-redis", "gale-http"]);
+    let topology = format!(
+        r#"name = "followed"
+        settings.checkpoint_interval = "20ms"
+        spouts.lines = {{ component = "std.file", config = {{ path = "input.txt", follow = true }} }}
+        bolts.all = {{ component = "std.map", inputs = ["lines"] }}
+        bolts.out = {{ component = "redis.write", inputs = ["all"], config = {{ url = "${{REDIS_URL}}", stream = "{stream}" }} }}"#
+    );
+    sandbox.write("input.txt", "first\n").write("topology.toml", topology);
+    sandbox
+}
+
+fn has_entry(stream: &str, line: &str) -> bool {
+    redis(&format!("XRANGE {stream} - +")).contains(&line.into())
+}
+
+#[test]
+#[ignore = "needs scripts/servers"]
+fn no_checkpoint_passes_a_tuple_that_a_sink_has_acked_but_not_written() {
+    let (_alone, stream) = (alone(), unique("stream"));
+    let sandbox = followed_into(&stream);
+    let host = start(&sandbox, &[]);
+    host.wait_until("the first line", || has_entry(&stream, "first"));
+    redis("CLIENT PAUSE 120000 WRITE");
+    let input = std::fs::File::options().append(true).open(sandbox.path("input.txt"));
+    writeln!(input.unwrap(), "second").unwrap();
+    host.wait_for("the server has not answered yet");
+    host.stop(Signal::KILL);
+    drop(Outage::of("redis"));
+    start(&sandbox, &[]).wait_until("the second line", || has_entry(&stream, "second"));
+}
+
+#[test]
+#[ignore = "needs scripts/servers"]
+fn a_webhook_that_a_reload_adds_is_not_answered_before_the_sink_has_written() {
+    let (_alone, stream) = (alone(), unique("stream"));
+    let sandbox = followed_into(&stream);
+    let host = start(&sandbox, &[]);
+    host.wait_until("the first line", || has_entry(&stream, "first"));
+    let hooks = r#"
+        spouts.hooks = { component = "http.listen", config = { address = "127.0.0.1:0", timeout = "2s" } }
+        bolts.bodies = { component = "std.map", inputs = ["hooks"], config = { keep = [], set.line = "body" } }"#;
+    let topology = sandbox.read("topology.toml").replace(r#"["lines"]"#, r#"["lines", "bodies"]"#);
+    sandbox.write("topology.toml", topology + hooks).host(&["reload", "followed"]).exited(0);
+    let log = host.stderr();
+    let address = log.split("listening on http://").nth(1).unwrap().lines().next().unwrap();
+
+    let _outage = Outage::of("redis");
+    let answer = Message::read(&mut send(address, "POST / HTTP/1.1\r\n", "hook")).unwrap();
+    assert_eq!(answer.start, "HTTP/1.1 503 Service Unavailable");
 }

@@ -7,7 +7,7 @@ mod settings;
 use std::time::Duration;
 
 use gale_plugin_api::hosting::{ComponentTasks, StreamInfo, Subscriber};
-use gale_plugin_api::{Guarantee, Period, TaskInfo};
+use gale_plugin_api::{Guarantee, Memory, Period, Spec, TaskInfo};
 
 pub use component::{Component, Edge, Grouping};
 pub use settings::Settings;
@@ -47,10 +47,14 @@ impl Plan {
         edges.filter(move |(_, edge)| edge.from == component)
     }
 
-    /// Whether no spout tells the outside world of an ack before its checkpoint.
-    pub fn resumes_only_from_checkpoints(&self) -> bool {
+    /// Whether no spout tells the outside world of an ack before its checkpoint, and this is a sink
+    /// that dies only with the host, and that a reload can open anew once that no longer holds.
+    fn may_write_behind(&self, sink: &Component) -> bool {
         let mut spouts = guarantee::covered(&self.components).filter(|it| it.is_spout());
-        self.guarantee != Guarantee::AtLeastOnce || spouts.all(|it| it.rewinds() && !it.spec.shared)
+        let is_safe = self.guarantee != Guarantee::AtLeastOnce
+            || spouts.all(|it| it.rewinds() && !it.spec.shared);
+        let Spec { streams, memory, .. } = &sink.spec;
+        is_safe && streams.is_empty() && *memory == Memory::Stateless && !sink.isolate
     }
 
     /// The first bolt downstream of the component at this index that gathers results in its memory.
@@ -116,6 +120,7 @@ impl Plan {
         info.tick = own.tick.map(Period);
         info.max_attempts = if is_covered { self.settings.max_attempts } else { 1 };
         info.feeds_state = self.state_fed_by(component).map(|bolt| bolt.name.clone());
+        info.may_write_behind = is_covered && self.may_write_behind(own);
         info.upstream_lag = Period(self.upstream_lag(component));
         info.run_id = run_id;
         info.durable = self.durable && is_covered;

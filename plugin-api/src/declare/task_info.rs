@@ -48,8 +48,9 @@ pub struct TaskInfo {
     /// A bolt downstream whose results would be wrong if another host took over part of this
     /// component's output. A spout that can share its input among hosts must then keep its part.
     pub feeds_state: Option<String>,
-    /// Whether a crash goes back to a checkpoint, whatever has been acked since. A sink may then ack
-    /// tuples before it has written them, as long as it has by [`before_marker`](crate::Bolt::before_marker).
+    /// Whether a crash goes back to a checkpoint, whatever has been acked since. A stateless sink may
+    /// then ack tuples before it has written them, as long as it has by
+    /// [`before_marker`](crate::Bolt::before_marker).
     pub may_write_behind: bool,
     /// How far behind the clock the event-time bolts upstream may hold tuples back.
     pub upstream_lag: Period,

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 /// Past either of these, the bolt takes no more until the load in flight is written.
-const FULL_ROWS: usize = 32_768;
+const FULL_ROWS: usize = 65_536;
 const FULL_BYTES: usize = 8 << 20;
 
 /// How long a write may take before the host is told that the bolt waits for its server.
@@ -106,6 +106,15 @@ impl<D> Relay<D> {
         }
         // These are left if no tuple was held.
         rejected.try_for_each(|(row, reason)| self.emitter.reject(0, rows.row(row), reason))
+    }
+}
+
+impl<D> Drop for Relay<D> {
+    /// After a rollback, a load that is still being written could overwrite its successor's values.
+    fn drop(&mut self) {
+        if self.returned.is_none() {
+            _ = self.outcomes.recv_timeout(PATIENCE);
+        }
     }
 }
 

@@ -28,8 +28,7 @@ impl Driver {
         let (component, desk, port) = (seat.component(), station.desk.clone(), station.clone());
         let mut info = seat.env.plan.task_info(seat.component, seat.index, seat.env.run_id);
         info.replaying = seat.env.services.replaying;
-        info.may_write_behind = seat.env.plan.resumes_only_from_checkpoints()
-            && !(component.isolate || info.replaying || info.function.is_some());
+        info.may_write_behind &= !info.replaying;
         if component.isolate {
             return Ok(Self::Isolated(Box::new(Worker::open(
                 component, &info, state, desk, port,
