@@ -125,3 +125,38 @@ fn taking_letters_out_loses_none_that_come_meanwhile() {
     });
     assert_eq!(taken.len() + values(&letters).len(), 81);
 }
+
+#[test]
+fn wrapped_text_cannot_nest_past_the_limit() {
+    let wrap = |inner: String, _| {
+        let escaped = inner.replace('\\', r"\u005c").replace('"', r"\u0022");
+        format!(r#"{}{{"$json":"{escaped}"}}{}"#, "[".repeat(100), "]".repeat(100))
+    };
+    let (_directory, letters) = file();
+    letters.append(&[letter("here")]).unwrap();
+    let line = fs::read_to_string(letters.path()).unwrap();
+    fs::write(letters.path(), line.replace("\"here\"", &(0..150).fold("1".into(), wrap))).unwrap();
+    let error = letters.withdraw().unwrap().read().err().unwrap();
+    assert!(format!("{error:#}").contains("at most 128 deep"), "{error:#}");
+}
+
+#[test]
+fn a_mutated_file_is_read_or_its_line_is_named() {
+    let (_directory, letters) = file();
+    let twice =
+        Value::Map(vec![("a".into(), f64::NAN.into()), ("a".into(), Value::Bytes(vec![1]))]);
+    let deep = (0..40).fold(Value::from(Timestamp::MAX), |inner, _| vec![inner].into());
+    letters.append(&[twice, deep, Timestamp::from_micros(1).into()].map(letter)).unwrap();
+    // Their times and ids differ in each run, and a seed would not repeat.
+    let line = |line: &str| {
+        let mut json: serde_json::Value = line.parse().unwrap();
+        (json["time"], json["id"]) = ("".into(), "".into());
+        format!("{json}\n")
+    };
+    let samples: Vec<_> = fs::read_to_string(letters.path()).unwrap().lines().map(line).collect();
+    gale_tests::mutate(&samples, 100, |bytes| {
+        fs::write(letters.path(), bytes).unwrap();
+        let read = letters.withdraw().unwrap().read();
+        read.inspect_err(|error| assert!(error.to_string().contains("jsonl:"), "{error}")).is_ok()
+    });
+}

@@ -301,3 +301,47 @@ fn a_position_is_shared_out_as_its_owner_has_it() -> Result {
     assert_eq!(reader(&shares[0]).open()?.take_all()?.sorted(), ["a 2", "c 2", "untouched 1"]);
     Ok(())
 }
+
+#[test]
+fn a_mutated_checkpoint_is_refused_or_gives_the_same_state() {
+    let site = Site::new(2);
+    let store = site.open().unwrap();
+    let changes: Vec<_> = (0..200).map(|key| (key, vec![1; 9])).collect();
+    store.commit(&site.1, &site.checkpoint(1, &changes)).unwrap();
+    let expected = site.recover(&store).unwrap();
+    drop(store);
+    // Most of the file is empty, so only the starts of the pages in use are damaged.
+    let whole = fs::read(site.file()).unwrap();
+    let starts = (0..whole.len()).step_by(4096).filter(|&page| whole[page..][..64] != [0; 64]);
+    let places: Vec<_> = starts.flat_map(|page| page..page + 320).collect();
+    let sample: Vec<_> = places.iter().map(|&at| whole[at]).collect();
+    gale_tests::mutate(&[sample], 10, |damaged| {
+        let mut bytes = whole.clone();
+        places.iter().zip(damaged).for_each(|(&at, &byte)| bytes[at] = byte);
+        fs::write(site.file(), bytes).unwrap();
+        (site.open().and_then(|store| site.recover(&store)))
+            .inspect(|found| assert!(*found == expected, "the state changed"))
+            .inspect_err(|error| assert!(error.to_string().contains("--fresh"), "{error}"))
+            .is_ok()
+    });
+}
+
+#[test]
+fn a_mutated_snapshot_is_refused_or_shared_out_whole() {
+    let site = Site::new(3);
+    let mut sample = Snapshot::default();
+    for scope in [Scope::Keyed, Scope::Task, Scope::Shared] {
+        sample.begin(scope, "counts");
+        (0..3).for_each(|key| sample.push(Change { key: &stored(key), value: b"value" }));
+    }
+    gale_tests::mutate(&[sample.into_bytes()], 500, |bytes| {
+        let Ok(shares) = share_out(&site.1.components[1], &[bytes]) else { return false };
+        let keys = |snapshot: &[u8]| -> Vec<Vec<u8>> {
+            let changes = Sections::new(snapshot).flat_map(|section| section.unwrap().changes);
+            changes.map(|change| change.unwrap().key.into()).collect()
+        };
+        let shared = keys(&shares.concat());
+        assert!(keys(bytes).iter().all(|key| shared.contains(key)));
+        true
+    });
+}

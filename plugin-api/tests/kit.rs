@@ -134,6 +134,41 @@ fn a_checkpoint_waits_for_the_threads_of_a_stateless_bolt() -> Result {
     Ok(())
 }
 
+/// Has a thread wake it for each tuple, and says so.
+struct Sleeper(gale_plugin_api::Waker);
+
+impl Bolt for Sleeper {
+    type Config = NoConfig;
+
+    fn declare(_: &NoConfig, _: &Inputs) -> Result<Spec> {
+        Ok(Spec::emits(["call"]))
+    }
+
+    fn prepare(_: NoConfig, context: &mut Context) -> Result<Self> {
+        Ok(Self(context.waker()))
+    }
+
+    fn execute(&mut self, _: Tuple, _: &mut Output) -> Result {
+        let waker = self.0.clone();
+        std::thread::spawn(move || waker.wake());
+        Ok(())
+    }
+
+    fn woken(&mut self, out: &mut Output) -> Result {
+        out.emit("woken");
+        Ok(())
+    }
+}
+
+#[test]
+fn a_test_can_wait_for_a_bolts_waker() -> Result {
+    let mut bolt = TestBolt::of::<Sleeper>().input(["n"]).open()?;
+    bolt.send(1)?;
+    bolt.wait_for_wake()?;
+    assert_eq!(bolt.emitted(), ["woken"]);
+    Ok(())
+}
+
 /// Counts keys, and reports each call that it gets on its default stream or in its commits.
 struct Committer {
     counts: Keyed<u64>,

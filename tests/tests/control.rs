@@ -109,6 +109,22 @@ fn status_has_each_count_the_errors_and_a_components_own_metrics() {
 }
 
 #[test]
+fn each_tasks_figures_show_a_hot_key() {
+    let probe = Probe::with("")
+        .spout("source", "count = 100, then = 'idle'")
+        .and("[bolts.skew]\ncomponent = 'std.map'\ninputs = ['source']")
+        .and("config.set.n = 'n < 80 ? 0 : n'")
+        .bolt("sink", "{ from = 'skew', grouping = 'fields', fields = ['n'] }", "")
+        .and("parallelism = 8");
+    let _run = start(&probe);
+    let status = probe.await_status("probe", |status| status["sink"]["executed"] == 100);
+    let hot = probe.journal().of("sink", "execute").find(|entry| entry.n() == 0).unwrap().task;
+    let tasks = status["sink"]["tasks"].as_array().unwrap().iter().enumerate();
+    let busy = tasks.filter(|(_, task)| task["executed"].as_u64() >= Some(80));
+    assert!(busy.map(|(index, _)| index).eq([hot]), "{status:?}");
+}
+
+#[test]
 fn under_exactly_once_a_spouts_latency_reaches_to_the_commit() {
     let probe = Probe::with("guarantee = 'exactly-once'")
         .spout("source", "count = 1, then = 'idle', rewinds = true, tracking = 'host'")

@@ -196,15 +196,11 @@ fn try_seed(seed: u64) {
 
 #[test]
 fn no_hang_no_lost_tuple_no_early_ack_and_no_second_ack() {
-    let seeds = std::env::var("GALE_SEEDS").unwrap_or("0..60".into());
-    let (first, end) = seeds
-        .split_once("..")
-        .map(|(first, end)| (first.parse::<u64>().unwrap(), end.parse().unwrap()))
-        .unwrap();
+    let std::ops::Range { start, end } = gale_tests::seeds(0..60);
     // Most of a run is spent in back-off, so several go side by side.
     std::thread::scope(|scope| {
         for lane in 0..4 {
-            scope.spawn(move || (first + lane..end).step_by(4).for_each(try_seed));
+            scope.spawn(move || (start + lane..end).step_by(4).for_each(try_seed));
         }
     });
 }

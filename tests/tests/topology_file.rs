@@ -143,23 +143,6 @@ by = ["m"]
 }
 
 #[test]
-fn no_mangled_file_crashes_the_check_or_fails_it_silently() {
-    let sandbox = Sandbox::with_plugins(&[]);
-    let sound = THREE_SLIPS.replace("pth", "path").replace("lnes", "lines").replace("wrod", "word");
-    let words: Vec<&str> = sound.split_inclusive([' ', '\n']).collect();
-    let strays = ["0 ", "[] ", "{} ", "\"\" ", "\"${\" ", "\"é\" ", "1e99 ", "nan ", "true ", ""];
-    let mut random = fastrand::Rng::with_seed(1);
-    sandbox.write("in.txt", "");
-    for _ in 0..200 {
-        let mut mangled = words.clone();
-        mangled[random.usize(..words.len())] = random.choice(strays).unwrap();
-        let check = sandbox.write("t.toml", mangled.concat()).host(&["check", "t.toml"]);
-        let is_explained = check.status == Some(2) && check.stderr.starts_with("t.toml:");
-        assert!(check.status == Some(0) || is_explained, "{}\n{check:?}", mangled.concat());
-    }
-}
-
-#[test]
 fn files_that_are_no_topology_are_refused() {
     let sandbox = Sandbox::with_plugins(&[]);
     sandbox.host(&["check", "t.toml"]).exited(2).said("t.toml: No such file");

@@ -134,6 +134,26 @@ fn a_window_left_open_by_a_crash_closes_by_itself() {
 }
 
 #[test]
+fn time_waits_for_every_input_and_follows_the_slowest() {
+    let second = "[spouts.more]\ncomponent = 'std.file'\nconfig = { path = 'more', follow = true }";
+    let both = COUNTS.replace(r#"["lines"]"#, "['lines', 'more']").replace(r#""0s""#, "'5s'");
+    let sandbox = sandbox(&format!("{both}{second}"));
+    append(&sandbox, "in/log", [100_000, 110_000, 104_000]);
+    append(&sandbox, "more", []);
+    let host = sandbox.start(&["run", "topology.toml", "--set=FOLLOW=true"]);
+    sandbox.await_start(&host);
+    sandbox.await_status("counts", |status| status.0["totals"]["acked"] == 3);
+
+    append(&sandbox, "more", [92_000, 93_000, 98_000]);
+    host.wait_until("the window up to 93 s", || written(&sandbox) == expected([92_000]));
+    append(&sandbox, "more", [92_999, 93_001, 115_000]);
+    let fired = expected([92_000, 93_000, 93_001, 98_000, 100_000, 104_000]);
+    host.wait_until("the windows up to 105 s", || written(&sandbox) == fired);
+    host.stop(Signal::TERM).exited(0);
+    assert_eq!((written(&sandbox), sandbox.read("late.tsv")), (fired, "4\t92999\n".into()));
+}
+
+#[test]
 fn a_window_may_outlast_the_message_timeout_and_the_pending_limit() {
     let run = Sandbox::with_plugins(&[]).run(
         r#"

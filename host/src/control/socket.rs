@@ -65,13 +65,13 @@ impl Drop for Socket {
 fn serve(mut stream: &UnixStream, control: &Control, answering: &RwLock<()>) -> Result<()> {
     let mut reader = BufReader::new(stream);
     loop {
-        let mut line = String::new();
-        reader.by_ref().take(MAX_REQUEST_BYTES).read_line(&mut line)?;
-        if !line.ends_with('\n') {
+        let mut line = Vec::new();
+        reader.by_ref().take(MAX_REQUEST_BYTES).read_until(b'\n', &mut line)?;
+        if !line.ends_with(b"\n") {
             return Ok(());
         }
         let _answering = answering.read();
-        let request = serde_json::from_str(&line).map_err(anyhow::Error::from);
+        let request = serde_json::from_slice(&line).map_err(anyhow::Error::from);
         let reply = match request.and_then(|request| control.answer(request)) {
             Ok(answer) => Reply::Ok(answer),
             Err(error) => Reply::Error(format!("{error:#}")),

@@ -10,7 +10,7 @@ use crate::abi::extensions::{Extension, GroupingExtension, LookupExtension, Stat
 use crate::abi::{self, Batch, Bytes, Reply, Status, Task};
 use crate::component::InputView;
 use crate::declare::{Catalog, DEFAULT_STREAM};
-use crate::state::{Section, Sections, Snapshot, unpack_keys};
+use crate::state::{Scope, Section, Sections, Snapshot, unpack_keys};
 use crate::{Commit, Context, Error, Result, Rows, TaskInfo, pack};
 
 static HOST: OnceLock<&'static abi::Host> = OnceLock::new();
@@ -156,8 +156,10 @@ fn start(component: &Component, link: &Arc<Link>, saved: &[u8]) -> Result<Opened
         )));
     }
     for section in Sections::new(saved) {
-        let Section { name, changes, .. } = section?;
-        if !changes.is_empty() && context.opened.iter().all(|opened| opened != name) {
+        let Section { scope, name, changes } = section?;
+        // Every task is given a shared state, and it is kept so long as the first one opens it.
+        let is_spare = scope == Scope::Shared && link.info.task_index > 0;
+        if !is_spare && !changes.is_empty() && context.opened.iter().all(|opened| opened != name) {
             return Err(Error::fatal(format_args!(
                 "it does not open the saved state `{name}`, which would be lost"
             )));

@@ -9,6 +9,12 @@ use crate::{MAX_TUPLE_BYTES, Rows};
 /// The most that any one part of a batch may claim to take.
 const MAX_PART_BYTES: usize = 8 * MAX_TUPLE_BYTES;
 
+/// Rows with no fields take no bytes, so nothing else bounds their number.
+const MAX_EMPTY_ROWS: usize = 1 << 20;
+
+/// How many items of a part are taken on trust.
+const FIRST_READ: usize = 1 << 12;
+
 /// A type with no padding, for which any bits are a value.
 trait Plain: Copy + Default {}
 
@@ -31,6 +37,10 @@ fn read_into<T: Plain>(input: &mut impl Read, items: &mut [T]) -> io::Result<()>
 
 fn malformed(reason: impl ToString) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, reason.to_string())
+}
+
+fn impossible() -> io::Error {
+    malformed("malformed batch: its sizes are impossible")
 }
 
 /// Writes rows for [`Received::read`], with their origins and ids or with none.
@@ -70,15 +80,25 @@ impl Received {
             sent: usize,
         ) -> io::Result<()> {
             if len > MAX_PART_BYTES / size_of::<T>() || sent > len {
-                return Err(malformed("malformed batch: its sizes are impossible"));
+                return Err(impossible());
             }
-            items.resize(items.len().max(len), T::default());
-            read_into(input, &mut items[..sent])
+            // It grows as the items come, so that a false size costs no memory.
+            let mut done = 0;
+            while done < sent {
+                let end = sent.min(items.len().max(2 * done).max(FIRST_READ));
+                items.resize(items.len().max(end), T::default());
+                read_into(input, &mut items[done..end])?;
+                done = end;
+            }
+            Ok(())
         }
         let mut sizes = [0_u32; 5];
         (self.len, self.arena_len) = (0, 0);
         read_into(input, &mut sizes)?;
         let [len, width, arena_len, origins, ids] = sizes.map(|size| size as usize);
+        if width == 0 && len > MAX_EMPTY_ROWS {
+            return Err(impossible());
+        }
         part(input, &mut self.cells, len * width, len * width)?;
         part(input, &mut self.arena, arena_len, arena_len)?;
         part(input, &mut self.origins, len, origins)?;
@@ -86,6 +106,8 @@ impl Received {
         let rows =
             Rows { cells: &self.cells[..len * width], arena: &self.arena[..arena_len], width, len };
         rows.check().map_err(malformed)?;
+        self.origins.resize(self.origins.len().max(len), 0);
+        self.ids.resize(self.ids.len().max(len), 0);
         (self.len, self.width, self.arena_len) = (len, width, arena_len);
         Ok(())
     }
@@ -131,14 +153,23 @@ mod tests {
     }
 
     #[test]
+    fn a_false_size_costs_no_memory() {
+        for sizes in [[1 << 24, 2, 0, 0, 0], [0, 1, 1 << 28, 0, 0], [1_u32 << 25, 0, 0, 0, 0]] {
+            let mut received = Received::default();
+            assert!(received.read(&mut bytes_of(&sizes)).is_err());
+            let Received { cells, arena, ids, .. } = received;
+            assert!(cells.len() + arena.len() + ids.len() <= FIRST_READ);
+        }
+    }
+
+    #[test]
     fn damaged_bytes_are_refused_or_can_be_read() {
         let (mut random, mut received, mut refused) =
             (fastrand::Rng::with_seed(1), Received::default(), 0);
         for _ in 0..if cfg!(miri) { 50 } else { 20_000 } {
             let mut bytes = sent().1;
-            // The high bytes of the sizes are left alone, since they would only cost memory.
             let at = random.usize(..bytes.len());
-            bytes[if at < 20 { at & !3 } else { at }] = random.u8(..);
+            bytes[at] = random.u8(..);
             refused += usize::from(received.read(&mut &bytes[..]).is_err());
             let values = received.rows().iter().flat_map(|row| row.values());
             assert!(

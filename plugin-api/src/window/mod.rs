@@ -62,5 +62,5 @@ mod windowing;
 mod windows;
 
 pub use accumulator::{Accumulator, Accumulators};
-pub use windowing::{MAX_OVERLAP, Span, Windowing};
+pub use windowing::{Span, Windowing};
 pub use windows::{Arrival, Window, Windows};

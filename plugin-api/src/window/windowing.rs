@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, de};
 use crate::{Error, EventTimeSpec, Period, Result, Spec};
 
 /// The most sliding windows that one tuple may be in.
-pub const MAX_OVERLAP: i64 = 100_000;
+const MAX_OVERLAP: i64 = 100_000;
 
 const MAX_TUPLES: u64 = 1_000_000_000_000;
 const MAX_TIME: Duration = Duration::from_hours(100 * 8766);

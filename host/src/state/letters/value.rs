@@ -33,6 +33,8 @@ pub fn to_json(value: ValueRef<'_>, depth: usize) -> Json {
 }
 
 pub fn from_json(json: Json, depth: usize) -> Result<Value> {
+    // Checked on the way down too, since wrapped text can nest without end.
+    ensure!(depth <= MAX_DEPTH + 1, too_deep());
     let nested = |json| from_json(json, depth + 1);
     let entries = |pairs: Vec<(String, Json)>| {
         let pairs = pairs.into_iter().map(|(name, json)| Ok((name, nested(json)?)));
@@ -57,7 +59,10 @@ pub fn from_json(json: Json, depth: usize) -> Result<Value> {
         Json::Object(map) => entries(map.into_iter().collect())?,
         plain => plain.into(),
     };
-    let fits = depth <= MAX_DEPTH || value.leaf().is_some();
-    ensure!(fits, "lists and maps may nest at most {MAX_DEPTH} deep");
+    ensure!(depth <= MAX_DEPTH || value.leaf().is_some(), too_deep());
     Ok(value)
+}
+
+fn too_deep() -> String {
+    format!("lists and maps may nest at most {MAX_DEPTH} deep")
 }
