@@ -42,7 +42,17 @@ impl Sandbox {
 
     /// A call of `host` that keeps all that it stores inside the sandbox.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(crate::host());
+        self.confine(Command::new(crate::host()), arguments)
+    }
+
+    /// The same call, under a limit as `ulimit` takes it.
+    pub fn limited(&self, limit: &str, arguments: &[&str]) -> Command {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!(r#"ulimit {limit} && exec "$0" "$@""#)]).arg(crate::host());
+        self.confine(shell, arguments)
+    }
+
+    fn confine(&self, mut command: Command, arguments: &[&str]) -> Command {
         command.args(arguments).current_dir(self.0.path()).stdin(std::process::Stdio::null());
         for (name, directory) in
             [("XDG_STATE_HOME", "state"), ("XDG_DATA_HOME", "data"), ("XDG_RUNTIME_DIR", "run")]

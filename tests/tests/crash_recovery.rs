@@ -3,7 +3,6 @@
 mod word_count;
 
 use std::io::Write;
-use std::process::Command;
 
 use gale_tests::{Running, Signal};
 use word_count::WordCount;
@@ -74,11 +73,7 @@ fn a_full_disk_stops_the_run_and_leaves_the_last_checkpoint_whole() {
     job.edit("faulty.slow", "std.split").edit(r#"config = { brake = "brake" }"#, "");
     // In blocks of 512 bytes: too few to start, then enough for a part of the state.
     for blocks in [16, 2000] {
-        let mut limited = Command::new("sh");
-        limited.args(["-c", &format!("ulimit -f {blocks} && exec \"$0\" \"$@\"")]);
-        limited.arg(gale_tests::host()).args(["run", "topology.toml", "--state-dir", "state/gale"]);
-        limited.current_dir(job.sandbox.path(""));
-        limited.env("XDG_RUNTIME_DIR", job.sandbox.path("run"));
+        let limited = job.sandbox.limited(&format!("-f {blocks}"), &["run", "topology.toml"]);
         let stopped = Running::start(limited).wait().said("no room on the disk for the checkpoint");
         assert!(matches!(stopped.status, Some(1 | 2)), "{stopped:?}");
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::document::{Data, Node};
 use super::near_miss;
-use super::problems::Report;
+use super::problems::{MAX_PROBLEMS, Report};
 use super::schema::Schema;
 
 /// Reports all that does not fit. The messages call the node `name`, and each key a `noun`.
@@ -84,6 +84,9 @@ impl Checker<'_> {
             known.iter().copied().filter(|it| !table.contains_key(*it)).collect();
         for (mut key, mut node) in std::mem::take(table) {
             if !known.contains(&key.as_str()) && form.other_keys().is_none() {
+                if self.report.count() >= MAX_PROBLEMS {
+                    continue;
+                }
                 let hint = match did_you_mean(&key, &known) {
                     hint if hint.is_empty() => "; it takes none".into(),
                     hint => hint,

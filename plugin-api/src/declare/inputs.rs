@@ -88,8 +88,11 @@ impl std::ops::Deref for Inputs {
 /// ```
 pub fn did_you_mean(unknown: &str, known: impl IntoIterator<Item: AsRef<str>>) -> String {
     let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
-    let distance =
-        |name: &String| strsim::damerau_levenshtein(&name.to_lowercase(), &unknown.to_lowercase());
+    // Comparing takes the product of the two lengths, and nobody misspells a text that long.
+    let distance = |name: &String| match name.len().max(unknown.len()) {
+        ..=256 => strsim::damerau_levenshtein(&name.to_lowercase(), &unknown.to_lowercase()),
+        _ => usize::MAX,
+    };
     match known.iter().min_by_key(|name| distance(name)) {
         None => String::new(),
         Some(near) if distance(near) <= unknown.len().div_ceil(3) => {

@@ -19,7 +19,8 @@ const MAX_BYTES: u64 = 1 << 30;
 pub struct Config {
     /// A CSV file with a header, of up to 1 GiB. Each task reads it into memory as it starts.
     path: PathBuf,
-    /// The input's field or fields to match, as text, with the columns of the same names.
+    /// The input's field or fields to match, as text, with the columns of the same names. A whole
+    /// number matches both `7` and `7.0`.
     by: Key,
     /// The columns to add: a list, which gives text, or a table of `name = "type"` as in `parse`.
     fields: Columns,
@@ -125,6 +126,18 @@ impl<'a, I: Iterator<Item = ValueRef<'a>>, F: Fn() -> I> Emit for AsText<F> {
     }
 }
 
+/// A whole number as the type that it is not. Data frames save a column of ints with gaps as floats.
+fn respelled(value: ValueRef<'_>) -> ValueRef<'_> {
+    const EXACT: u64 = 1 << 53;
+    match value {
+        ValueRef::Int(int) if int.unsigned_abs() < EXACT => ValueRef::Float(int as f64),
+        ValueRef::Float(float) if float.fract() == 0.0 && float.abs() < EXACT as f64 => {
+            ValueRef::Int(float as i64)
+        }
+        other => other,
+    }
+}
+
 pub struct Lookup {
     by: Fields,
     /// The number of each key's row.
@@ -182,8 +195,11 @@ impl Bolt for Lookup {
 
     #[inline]
     fn execute(&mut self, tuple: Tuple<'_>, out: &mut Output<'_>) -> Result {
-        match (self.index.get(AsText(|| tuple.select(&self.by).values())), self.missing) {
-            (Some(&number), _) => out.emit((tuple, self.rows.rows().row(number))),
+        let key = || tuple.select(&self.by).values();
+        let found = self.index.get(AsText(key)).copied();
+        let found = found.or_else(|| self.index.get(AsText(|| key().map(respelled))).copied());
+        match (found, self.missing) {
+            (Some(number), _) => out.emit((tuple, self.rows.rows().row(number))),
             (None, Missing::Null) => out.emit((tuple, &self.nulls)),
             (None, Missing::Drop) => {}
             (None, Missing::Reject) => return Err(Error::reject("the table has no row for it")),

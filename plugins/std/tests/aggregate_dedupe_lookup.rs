@@ -99,6 +99,14 @@ fn lookup_reads_a_table_as_a_spreadsheet_saves_it() -> Result {
 }
 
 #[test]
+fn lookup_matches_a_whole_number_with_or_without_its_point() -> Result {
+    let mut prices = lookup("id,price\n7.0,1\n8,2\n")?;
+    prices.send_all([Value::from(7), 8.0.into(), "7".into()])?;
+    assert_eq!(prices.emitted().column(1), [Some(1.0), Some(2.0), None]);
+    Ok(())
+}
+
+#[test]
 fn lookup_names_the_line_of_a_key_that_comes_twice() {
     let error = lookup("id,price\n7,1\n7,1\n7,2\n").unwrap_err().to_string();
     assert!(error.contains("line 4: an earlier row has other values"), "{error}");

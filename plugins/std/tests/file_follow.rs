@@ -64,6 +64,19 @@ fn poll(spout: &mut TestSpout, tenths: u32) -> Result<Tuples> {
 }
 
 #[test]
+fn the_tasks_that_do_not_follow_can_resume_too() -> Result {
+    let logs = Logs(tempdir()?);
+    logs.log("app.log", 0..3)?;
+    let config = json!({ "path": logs.path("app.log"), "follow": true });
+    let setup = TestSpout::named(&PLUGIN, "file").config(config);
+    let mut first = setup.clone().task(0, 2).open()?;
+    assert_eq!(poll(&mut first, 1)?, lines(0..3));
+    first.finish_batch()?;
+    assert_eq!(setup.task(1, 2).restore(first.saved()).open()?.next_tuple()?, Next::Done);
+    Ok(())
+}
+
+#[test]
 fn a_half_written_line_comes_whole_even_after_a_restart() -> Result {
     let logs = Logs(tempdir()?);
     let mut spout = logs.follow("app.log", json!({}))?;

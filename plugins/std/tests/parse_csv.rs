@@ -64,6 +64,20 @@ fn a_bad_row_takes_no_good_one_with_it() -> Result {
 }
 
 #[test]
+fn a_stray_quote_holds_back_only_so_many_lines_or_bytes() -> Result {
+    for (count, name) in [(1000, "a".into()), (16, "a".repeat(1 << 20))] {
+        let mut parse = setup().open()?;
+        parse.send_all(["name,unit_price", "\"open,1"])?;
+        parse.send_all(vec![format!("{name},2"); count - 1])?;
+        assert_eq!(parse.emitted().len(), 0);
+        parse.send(format!("{name},2"))?;
+        assert_eq!(parse.emitted().len(), count);
+        assert_eq!(parse.rejected(), ["\"open,1"]);
+    }
+    Ok(())
+}
+
+#[test]
 fn a_header_that_does_not_fit_ends_the_run() {
     let faults = [
         ("name,unit_prize\ntea,1", "no column `unit_price`; did you mean `unit_prize`?"),

@@ -8,6 +8,9 @@ use super::cells::{Fault, cells};
 use crate::parse::number::Habit;
 use crate::parse::record::Record;
 
+/// A row with more cells is no header, and is not copied to find that out.
+const MAX_COLUMNS: usize = 100_000;
+
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Layout {
     pub separator: u8,
@@ -61,7 +64,8 @@ impl Layout {
     /// Takes a row as a header, with whichever separator finds the most fields in it.
     pub fn of_header(row: &str, separators: &[u8], record: &Record) -> Option<Self> {
         let candidates = separators.iter().rev().filter_map(|&separator| {
-            let cells: Vec<_> = cells(row, separator).collect::<Result<_, _>>().ok()?;
+            let cells = cells(row, separator).take(MAX_COLUMNS + 1).collect::<Result<Vec<_>, _>>();
+            let cells = cells.ok().filter(|cells| cells.len() <= MAX_COLUMNS)?;
             let names: Vec<String> = cells.iter().map(|cell| cell.text(true).into()).collect();
             let padded = cells.iter().any(|cell| cell.text(true) != cell.text(false));
             let width = names.iter().rposition(|name| !name.is_empty())? + 1;

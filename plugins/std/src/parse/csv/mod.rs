@@ -18,8 +18,14 @@ use crate::source_field::SourceField;
 use table::{Dialect, Outcome, Table};
 pub use whole::read_table;
 
-/// The most lines in one row. Past them, a quote counts as never closed.
+/// The most lines in one row, and the most bytes in a row of several.
 const MAX_LINES: usize = 1000;
+const MAX_BYTES: usize = 16 << 20;
+
+/// Whether a quote that is still open after this much counts as never closed.
+fn is_overdue(lines: usize, bytes: usize) -> bool {
+    lines > MAX_LINES || bytes > MAX_BYTES
+}
 
 pub fn declare(config: &Config, spec: Spec) -> Result<Spec> {
     if config.separator.is_some_and(|it| !it.is_ascii() || matches!(it, '"' | '\n' | '\r')) {
@@ -93,8 +99,9 @@ impl Csv {
             }
         }
         sender.unfinished.push_back((text.into(), tuple.to_values()));
-        if sender.unfinished.len() > 1 && text.contains('"') || sender.unfinished.len() > MAX_LINES
-        {
+        let lines = sender.unfinished.len();
+        let bytes = sender.unfinished.iter().map(|(line, _)| line.len() + 1).sum();
+        if lines > 1 && sender.table.may_end_with(text, &self.dialect) || is_overdue(lines, bytes) {
             self.read_unfinished(index, false, record, out)?;
         }
         Ok(false)
@@ -132,8 +139,7 @@ impl Csv {
             for (line, _) in unfinished.iter() {
                 row.extend([if lines == 0 { "" } else { "\n" }, line]);
                 lines += 1;
-                // Only an odd number of quotes can close a cell.
-                if lines == 1 || line.replace("\"\"", "").contains('"') {
+                if lines == 1 || table.may_end_with(line, &self.dialect) {
                     record.clear();
                     outcome = table.read(&row, &self.dialect, record);
                 }
@@ -142,7 +148,9 @@ impl Csv {
                 }
             }
             let fault = match outcome {
-                Ok(Outcome::Unfinished) if !is_over && lines <= MAX_LINES => return Ok(()),
+                Ok(Outcome::Unfinished) if !is_over && !is_overdue(lines, row.len()) => {
+                    return Ok(());
+                }
                 Ok(Outcome::Unfinished) => Some((1, Error::reject("a quote never closes"))),
                 Ok(Outcome::Skipped) => None,
                 Ok(Outcome::Data) => {

@@ -59,6 +59,16 @@ impl Table {
         }
     }
 
+    /// Whether a row that is inside a quoted cell may end with this line. It spares reading the whole
+    /// row again for each of its lines.
+    pub fn may_end_with(&self, line: &str, dialect: &Dialect) -> bool {
+        let known = self.layout.as_ref().map(|layout| std::slice::from_ref(&layout.separator));
+        line.contains('"') && {
+            let rest = format!("\"{line}");
+            known.unwrap_or(&dialect.separators).iter().any(|&it| !is_open(&rest, it))
+        }
+    }
+
     /// Whether these lines have the shape of a row, whatever their values.
     pub fn is_one_row(&self, lines: &str) -> bool {
         self.layout.as_ref().is_some_and(|layout| layout.has_shape_of(lines))
@@ -98,8 +108,7 @@ impl Table {
             self.layout = Some(header);
             return Ok(Outcome::Skipped);
         }
-        let is_open = |&it: &u8| cells(row, it).any(|cell| matches!(cell, Err(Fault::OpenQuote)));
-        if dialect.separators.iter().any(is_open) {
+        if dialect.separators.iter().any(|&it| is_open(row, it)) {
             return Ok(Outcome::Unfinished);
         }
         let fits = |separator: &&u8| cells(row, **separator).count() == fields;
@@ -152,4 +161,8 @@ impl Table {
         self.layout = Some(new);
         Ok(true)
     }
+}
+
+fn is_open(row: &str, separator: u8) -> bool {
+    cells(row, separator).any(|cell| matches!(cell, Err(Fault::OpenQuote)))
 }

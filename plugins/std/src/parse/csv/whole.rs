@@ -3,7 +3,7 @@
 use gale_plugin_api::prelude::*;
 use gale_plugin_api::{Row, RowBuf};
 
-use super::MAX_LINES;
+use super::is_overdue;
 use super::table::{Outcome, Table};
 use crate::parse::Config;
 use crate::parse::record::Record;
@@ -19,7 +19,7 @@ pub fn read_table(text: &str, config: &Config, mut each: impl FnMut(Row<'_>) -> 
         row.push_str(line);
         record.clear();
         match table.read(&row, &dialect, &mut record).map_err(|error| at(first, error))? {
-            Outcome::Unfinished if number - first >= MAX_LINES => break,
+            Outcome::Unfinished if is_overdue(number - first + 1, row.len()) => break,
             Outcome::Unfinished => {
                 row.push('\n');
                 continue;
