@@ -161,7 +161,7 @@ fn large_requests_side_by_side_keep_apart_through_checkpoints() {
     let calls: Vec<_> = (0..24)
         .map(|_| {
             let words: Vec<_> = (0..random.usize(1..20_000)).map(|_| random.u16(..3000)).collect();
-            let separator = |at: usize| if at % 7000 == 0 { ',' } else { ' ' };
+            let separator = |at: usize| if at.is_multiple_of(7000) { ',' } else { ' ' };
             let args = words.iter().enumerate().map(|(at, it)| format!("{it}{}", separator(at)));
             let answer = format!("[[{},{}]]", words.len(), BTreeSet::from_iter(&words).len());
             (send(&address, &head, &args.collect::<String>()), answer)
