@@ -75,7 +75,8 @@ class Kcat(Program):
             return [*command, "-Xenable.idempotence=true", "-Pl", launch.variables["INPUT"]]
         # With its default queue, kcat stops fetching for a second whenever that fills.
         queue = ["-Xqueued.min.messages=10000000", "-Xqueued.max.messages.kbytes=2000000"]
-        return [*command, *queue, "-Ce", "-obeginning"]
+        # And by default it would wait half a second to learn that the topic has ended.
+        return [*command, *queue, "-Xfetch.wait.max.ms=20", "-Ce", "-obeginning"]
 
 
 class RedisPipe(Program):
@@ -91,7 +92,7 @@ class RedisPipe(Program):
             out.flush()
             os.fsync(out.fileno())
         pipe = shlex.join([tools.find("redis-cli"), "-u", _address("REDIS_URL"), "--pipe"])
-        return ["sh", "-c", f"exec {pipe} <commands"]
+        return ["sh", "-c", f"exec {pipe} <commands >&2"]
 
 
 class PsqlCopy(Program):

@@ -77,10 +77,12 @@ impl Config {
             ("auto.commit.interval.ms", "1000"),
             ("partition.assignment.strategy", "cooperative-sticky"),
             ("fetch.queue.backoff.ms", "10"),
+            // The client learns of a partition's end only from a fetch that comes back empty.
+            ("fetch.wait.max.ms", if self.follow { "500" } else { "20" }),
             ("statistics.interval.ms", "2000"),
         ];
         let fixed = own.map(|(name, _)| name);
-        client::settings(&self.brokers, &[own, defaults].concat(), &self.options, &fixed)
+        client::settings(&self.brokers, &[&own[..], &defaults].concat(), &self.options, &fixed)
     }
 }
 
