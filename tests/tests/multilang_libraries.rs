@@ -94,6 +94,19 @@ fn a_killed_child_loses_and_repeats_nothing() {
 }
 
 #[test]
+#[ignore = "needs streamparse"]
+fn a_streamparse_bolt_runs_through_its_own_launcher() {
+    let sandbox = with_script(
+        "import streamparse\nclass It(streamparse.Bolt):
+    outputs = ['n']
+    def process(self, tup): self.emit([tup.values.n])",
+    );
+    let launcher = r#""-m", "streamparse.run", "script.It""#;
+    let topology = through_bolt(300, "", "", "").replace(r#""script.py""#, launcher);
+    assert_eq!(numbers(&sandbox.run(&topology).exited(0)), below(300));
+}
+
+#[test]
 #[ignore = "needs Storm's adapters and Node.js"]
 fn storms_own_adapters_run_as_spouts_and_bolts() {
     let scripts = BTreeMap::from([
