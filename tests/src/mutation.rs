@@ -62,7 +62,7 @@ fn damage(bytes: &mut Vec<u8>, donor: &[u8], random: &mut Rng) {
         8 | 9 => (at..bytes.len().min(at + stray.len()), stray.into()),
         10 => (at..bytes.len().min(at + 1), vec![random.u8(..)]),
         _ => {
-            let flipped = bytes.get(at).map(|byte| byte ^ 1 << random.u8(..8));
+            let flipped = bytes.get(at).map(|byte| byte ^ (1 << random.u8(..8)));
             (at..bytes.len().min(at + 1), flipped.into_iter().collect())
         }
     };

@@ -189,6 +189,7 @@ fn a_webhook_needs_its_token_the_right_method_and_a_body_within_the_limit() {
     assert_eq!(status(&address, &signed.replace("s3cret", "guess"), "a"), "401");
     assert_eq!(status(&address, &signed.replace("POST", "GET"), ""), "405");
     assert_eq!(status(&address, &signed, "eleven long"), "413");
+    assert_eq!(status(&address, &format!("{signed}X: {}\r\n", "a".repeat(64 << 10)), ""), "431");
     let chunked = format!("{signed}Transfer-Encoding: chunked\r\n");
     assert_eq!(status(&address, &chunked, "b\r\neleven long\r\n0\r\n\r\n"), "413");
     assert_eq!(status(&address, &signed, "ten is ok."), "200");

@@ -82,6 +82,7 @@ fn the_api_does_what_the_commands_do() {
         assert_eq!(site.call(command, body).0, 400);
     }
     assert_eq!(site.call("reload", &" ".repeat((1 << 20) + 1)).0, 413);
+    assert_eq!(site.send("GET /", &format!("X: {}\r\n", "a".repeat(64 << 10)), "").0, 431);
     assert_eq!(site.call("deactivate", "").0, 200);
     assert_eq!(site.send("GET /healthz", "", "").1.body, "inactive\n");
     assert_eq!(site.call("kill", ""), (200, json!({})));

@@ -63,7 +63,7 @@ impl Drop for Server {
 
 async fn accept(listener: TcpListener, site: Arc<Site>, open: Arc<GracefulShutdown>) {
     let mut protocol = http1::Builder::new();
-    protocol.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(MAX_HEAD_BYTES);
+    protocol.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_header_size(MAX_HEAD_BYTES);
     protocol.half_close(true);
     let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     while let Ok(room) = connections.clone().acquire_owned().await {

@@ -24,7 +24,7 @@ fn parses_line_by_line(config: &Json, samples: &[&str]) {
     mutate(samples, 500, |bytes| {
         let line = String::from_utf8_lossy(bytes);
         let outcome = parse.send(&*line);
-        outcome.iter().for_each(|()| _ = parse.acked());
+        parse.acked();
         let (emitted, rejected) = (parse.emitted().len(), parse.rejected().len());
         assert_eq!(emitted + rejected, usize::from(!line.trim_ascii().is_empty()), "{outcome:?}");
         parse.send(samples[0]).unwrap();

@@ -29,6 +29,7 @@ impl Tracking {
     }
 
     /// Reads a spout row's origin and id.
+    #[doc(hidden)]
     #[inline]
     pub fn from_abi(origin: u32, id: u64) -> Self {
         match origin & abi::UNTRACKED {

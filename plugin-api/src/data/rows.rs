@@ -60,6 +60,7 @@ impl<'a> Rows<'a> {
     }
 
     /// Calls `each` with every row's number and the [`Row::hash`] of these fields.
+    #[doc(hidden)]
     #[inline]
     pub fn hash_each(self, fields: &[usize], mut each: impl FnMut(usize, u64)) {
         // The commonest key is one field, and this loop has no other index to check.
@@ -256,6 +257,7 @@ impl RowBuf {
     }
 
     /// Adds the rows with these numbers. Panics if their width differs.
+    #[doc(hidden)]
     pub fn extend_picked(&mut self, from: Rows<'_>, picks: &[u32]) {
         let start = self.trim();
         if from.width == 1 {

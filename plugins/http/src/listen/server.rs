@@ -92,7 +92,10 @@ impl Server {
 
     async fn accept(self: &Arc<Self>, listener: TcpListener, open: &GracefulShutdown) {
         let mut protocol = http1::Builder::new();
-        protocol.timer(TokioTimer::new()).header_read_timeout(self.timeout).max_buf_size(MAX_HEAD);
+        protocol
+            .timer(TokioTimer::new())
+            .header_read_timeout(self.timeout)
+            .max_header_size(MAX_HEAD);
         // Some senders close their half of the connection and then wait for the answer.
         protocol.half_close(true);
         while let Ok(room) = self.connections.clone().acquire_owned().await {
