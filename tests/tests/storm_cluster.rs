@@ -21,12 +21,23 @@ fn logs(name: &str) -> Vec<String> {
 /// The lines that its components have printed, sorted.
 fn printed(name: &str) -> Vec<String> {
     let log = logs(name).concat();
-    assert!(!log.contains(" ERROR "), "a worker has failed");
+    // A worker's network client logs errors until the other worker has started.
+    let is_failure = |line: &&str| line.contains(" ERROR ") && !line.contains(" ERROR Client ");
+    assert_eq!(log.lines().find(is_failure), None, "a worker has failed");
     let records = log.lines().filter_map(|line| line.split_once("ShellLog pid:"));
     let mut lines: Vec<String> =
         records.filter_map(|(_, record)| Some(record.splitn(3, ' ').nth(2)?.into())).collect();
     lines.sort_unstable();
     lines
+}
+
+/// Kills a topology when dropped, so that a test that fails leaves the workers to the next.
+struct Submitted<'a>(&'a str);
+
+impl Drop for Submitted<'_> {
+    fn drop(&mut self) {
+        _ = Command::new("storm").args(["kill", self.0, "-w", "0"]).status();
+    }
 }
 
 /// Runs `topology.toml` here and then on two workers, and compares what it prints.
@@ -39,12 +50,12 @@ fn assert_same_on_storm(sandbox: &Sandbox, name: &str, options: &[&str]) {
     local.stdout.retain(|character| character != '\x7f');
     let submit = ["storm", "submit", "topology.toml", "--workers", "2"];
     sandbox.host(&[&submit, options].concat()).exited(0);
+    let _submitted = Submitted(name);
     let (expected, start) = (local.sorted_lines(), Instant::now());
     while printed(name).len() < expected.len() && start.elapsed() < PATIENCE {
         std::thread::sleep(Duration::from_millis(200));
     }
     let outcome = (printed(name), logs(name).len());
-    assert!(Command::new("storm").args(["kill", name, "-w", "0"]).status().unwrap().success());
     assert!(!expected.is_empty());
     assert_eq!(outcome, (expected.into_iter().map(String::from).collect(), 2));
 }
