@@ -107,11 +107,12 @@ impl Poison {
     pub fn passed(&self, component: &str, rows: Rows<'_>) {
         let mut suspects = self.0.lock();
         let mut own = of_component(&mut suspects, component, |_| true);
-        rows.hash_each(&(0..rows.width()).collect::<Vec<_>>(), |_, hash| {
-            if let Some(suspect) = own.get_mut(&hash) {
+        let fields: Vec<_> = (0..rows.width()).collect();
+        for row in rows.iter() {
+            if let Some(suspect) = own.get_mut(&row.hash(&fields)) {
                 suspect.passed += 1;
             }
-        });
+        }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -95,7 +95,7 @@ impl Outlet {
                 dropped.or(self.holds.release(handle).map(|hold| hold.has_children))
             {
                 escaped |= had_effects;
-                self.tallies.count(&[hand.parcel.root(row)], -1);
+                self.tallies.count_each(&[hand.parcel.root(row)], -1);
             }
         }
         escaped
@@ -103,16 +103,10 @@ impl Outlet {
 
     pub(super) fn inherit_roots(&mut self, emitted: Emitted<'_>) {
         let rules = self.seat.env.rules;
-        let parents = self.in_hand.as_ref().map_or(&[][..], |hand| &hand.parcel.roots);
-        if rules.lineage() {
-            self.roots.extend(emitted.origins.iter().map(|&origin| {
-                match parents.get(origin as usize) {
-                    Some(&root) => root,
-                    None => Root::untracked(
-                        parents.get(input_row(origin)).map_or(0, |root| root.partition()),
-                    ),
-                }
-            }));
+        match &self.in_hand {
+            _ if !rules.lineage() => {}
+            Some(hand) => self.roots.inherit(&hand.parcel.roots, emitted.origins),
+            None => self.roots.push(Root::default(), emitted.rows.len()),
         }
         if let Some(hand) = self.in_hand.as_mut().filter(|_| rules.exactly_once) {
             let last = emitted
@@ -147,14 +141,14 @@ impl Outlet {
         parents.sort_unstable();
         parents.dedup();
         if parents.len() < 2 {
-            self.roots.push(parents.pop().unwrap_or(Root::untracked(partition)));
+            self.roots.push(parents.pop().unwrap_or(Root::untracked(partition)), 1);
             return Ok(false);
         }
         self.ledger.reserve(1)?;
-        self.tallies.count(&parents, 1);
+        self.tallies.count_each(&parents, 1);
         let replays = parents.iter().all(|parent| parent.replays());
         let slot = self.ledger.open(count, 0, Fate::Joint(parents.into()));
-        self.roots.push(Root::tracked(partition, self.seat.id, slot, replays));
+        self.roots.push(Root::tracked(partition, self.seat.id, slot, replays), 1);
         Ok(true)
     }
 
@@ -164,7 +158,7 @@ impl Outlet {
             return u64::MAX;
         };
         let parcel = hand.parcel.single(row);
-        self.tallies.count(&parcel.roots, 1);
+        self.tallies.count(parcel.roots.all(), 1);
         let handle = self.holds.hold(parcel, hand.last_parent == Some(row));
         hand.held.push((row, handle));
         handle
@@ -177,7 +171,7 @@ impl Outlet {
             Ok(()) => {
                 self.seat.debug("ack", hold.parcel.rows.rows());
                 self.seat.stats.acked.add(1);
-                self.tallies.count(&hold.parcel.roots, -1);
+                self.tallies.count(hold.parcel.roots.all(), -1);
             }
             Err(error) => {
                 let had_effects = self.held_row_had_effects(hold.has_children);
@@ -204,7 +198,7 @@ impl Outlet {
                 .stats
                 .acked
                 .add(rows.len().saturating_sub(std::mem::take(&mut self.held_in_call)));
-            self.tallies.count(parcel.roots.get(rows).unwrap_or_default(), -1);
+            self.tallies.count(parcel.roots.of(rows), -1);
             self.dirty_since.get_or_insert_with(Instant::now);
         }
     }
@@ -304,7 +298,7 @@ impl Outlet {
         parcel.attempts += 1;
         if is_replayed(root, &error) {
             self.tallies.fail(root, self.letter(parcel, &error.to_string()));
-            self.tallies.count(&[root], -1);
+            self.tallies.count_each(&[root], -1);
             self.dirty_since.get_or_insert_with(Instant::now);
         } else if kind == ErrorKind::Reject || parcel.attempts >= rules.max_attempts {
             self.bury(self.letter(parcel, &error.to_string()), root);

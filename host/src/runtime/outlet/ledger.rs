@@ -7,8 +7,8 @@ use crate::runtime::flow::Root;
 
 /// What happens when a root's count reaches zero.
 pub enum Fate {
-    /// A spout tuple is counted as done.
-    Silent,
+    /// This many spout tuples are counted as done.
+    Silent(u32),
     /// The spout gets an ack.
     Receipt(u64),
     /// The spout gets an ack, or a fail as soon as a row fails.
@@ -99,7 +99,7 @@ impl Ledger {
             .slots
             .iter_mut()
             .filter(|(_, slot)| matches!(slot.fate, Fate::Receipt(_) | Fate::Replay(_)));
-        told.for_each(|(_, slot)| slot.fate = Fate::Silent);
+        told.for_each(|(_, slot)| slot.fate = Fate::Silent(1));
     }
 
     pub fn drain(&mut self) -> impl Iterator<Item = Fate> {

@@ -25,7 +25,7 @@ pub use router::{Route, Router};
 use spout::SpoutBook;
 use tallies::Tallies;
 
-use super::flow::{Marker, MarkerKind, Parcel, Root, Tally, Then};
+use super::flow::{Marker, MarkerKind, Parcel, Root, Roots, Tally, Then};
 use super::shared::{Env, Halt};
 use super::stats::TaskStats;
 use crate::plan::Component;
@@ -106,7 +106,7 @@ pub struct Outlet {
     /// Since when something has waited for [`Self::flush`].
     pub dirty_since: Option<Instant>,
     /// The roots of the rows being routed.
-    roots: Vec<Root>,
+    roots: Roots,
 }
 
 impl Outlet {
@@ -127,7 +127,7 @@ impl Outlet {
             frozen: false,
             abandoned: false,
             dirty_since: None,
-            roots: Vec::new(),
+            roots: Roots::default(),
             seat,
         }
     }
@@ -208,11 +208,11 @@ impl Outlet {
             self.join_roots(anchors, count)?
         };
         if !opened {
-            self.tallies.count(&self.roots, copies.fixed);
+            self.tallies.count(self.roots.all(), copies.fixed);
         }
         self.router.route(emitted, &self.roots, direct_task, &mut self.tallies, receivers)?;
         if opened && guard {
-            self.tallies.count(&self.roots, -1);
+            self.tallies.count(self.roots.all(), -1);
         }
         Ok(())
     }
@@ -232,7 +232,7 @@ impl Outlet {
         let before = spout.done.count;
         ledger.apply(changes, |fate| match fate {
             Fate::Joint(parents) => {
-                tallies.count(&parents, -1);
+                tallies.count_each(&parents, -1);
                 dirty_since.get_or_insert_with(Instant::now);
             }
             fate => spout.settle(&fate),
@@ -331,7 +331,7 @@ impl Outlet {
         match services.letters.append(&letters) {
             Ok(()) => {
                 services.stats.letters_written.add(letters.len());
-                self.tallies.count(&roots, -1);
+                self.tallies.count_each(&roots, -1);
             }
             Err(error) => self.seat.env.halt(error.into()),
         }

@@ -7,7 +7,10 @@ use gale_plugin_api::{Error, Rows};
 
 use super::Tallies;
 use crate::plan::{Grouping, task_for};
-use crate::runtime::flow::{Link, Marker, Parcel, Root};
+use crate::runtime::flow::{Link, Marker, Parcel, Roots};
+
+/// Up to this many, a pass over the rows for each target is quicker than one pass for all.
+const FEW_TARGETS: usize = 2;
 
 /// One receiving task, and the rows gathered for it.
 struct Target {
@@ -34,7 +37,7 @@ impl Target {
 /// The rows being routed, and where to note what becomes of them.
 struct Load<'a> {
     rows: Rows<'a>,
-    roots: &'a [Root],
+    roots: &'a Roots,
     tallies: &'a mut Tallies,
     receivers: Option<&'a mut Vec<u32>>,
 }
@@ -42,7 +45,7 @@ struct Load<'a> {
 impl Load<'_> {
     fn give(&mut self, target: &mut Target, range: std::ops::Range<usize>) {
         target.parcel.rows.extend(self.rows.slice(range.clone()));
-        target.parcel.roots.extend_from_slice(self.roots.get(range).unwrap_or_default());
+        target.parcel.roots.extend(self.roots.of(range));
         self.given(target);
     }
 
@@ -51,10 +54,10 @@ impl Load<'_> {
         for target in targets.iter_mut().filter(|target| !target.picks.is_empty()) {
             let Target { parcel, picks, .. } = target;
             parcel.rows.extend_picked(self.rows, picks);
-            if !self.roots.is_empty() {
+            if self.roots.len() > 0 {
                 let start = parcel.roots.len();
-                parcel.roots.extend(picks.iter().map(|&pick| self.roots[pick as usize]));
-                self.tallies.count(&parcel.roots[start..], uncounted.into());
+                parcel.roots.inherit(self.roots, picks);
+                self.tallies.count(parcel.roots.of(start..start + picks.len()), uncounted.into());
             }
             picks.clear();
             self.given(target);
@@ -71,6 +74,23 @@ impl Load<'_> {
     }
 }
 
+/// Adds each row to the picks of the target chosen for it.
+fn deal(choices: &[u32], targets: &mut [Target]) {
+    if targets.len() > FEW_TARGETS {
+        return choices.iter().zip(0..).for_each(|(&to, row)| targets[to as usize].picks.push(row));
+    }
+    for (Target { picks, .. }, target) in targets.iter_mut().zip(0..) {
+        // Every row is written and only the chosen stay, so there is no branch to mispredict.
+        picks.resize(choices.len(), 0);
+        let (slots, mut len) = (picks.as_mut_slice(), 0);
+        for (row, &to) in choices.iter().enumerate() {
+            slots[len] = row as u32;
+            len += usize::from(to == target);
+        }
+        picks.truncate(len);
+    }
+}
+
 /// One subscription.
 pub struct Route {
     stream: usize,
@@ -81,6 +101,8 @@ pub struct Route {
     targets: Vec<Target>,
     /// Where a shuffle starts looking, so that equally loaded tasks take turns.
     turn: usize,
+    /// The target of each row being routed.
+    choices: Vec<u32>,
 }
 
 impl Route {
@@ -103,6 +125,7 @@ impl Route {
             grouping,
             chooser,
             source_task,
+            choices: Vec::new(),
             turn: source_task as usize % targets.len(),
             targets,
         }
@@ -119,20 +142,23 @@ impl Route {
             Grouping::All => targets.iter_mut().for_each(|target| load.give(target, all.clone())),
             Grouping::Shuffle => self.shuffle(load),
             Grouping::Fields(fields) => {
-                load.rows.hash_each(fields, |row, hash| {
-                    targets[task_for(hash, count)].picks.push(row as u32)
-                });
+                // Two passes, since a push whose list is known only late stalls those after it.
+                self.choices.clear();
+                load.rows.hash_each(fields, &mut self.choices, |hash| task_for(hash, count) as u32);
+                deal(&self.choices, targets);
                 load.give_picks(targets, false);
             }
             Grouping::PartialKey(fields) => {
-                load.rows.hash_each(fields, |row, hash| {
+                self.choices.clear();
+                load.rows.hash_each(fields, &mut self.choices, |hash| {
                     let first = task_for(hash, count);
                     let second = (first + 1 + task_for(hash.rotate_left(24), count - 1)) % count;
                     let chosen =
                         if targets[second].given < targets[first].given { second } else { first };
                     targets[chosen].given += 1;
-                    targets[chosen].picks.push(row as u32);
+                    chosen as u32
                 });
+                deal(&self.choices, targets);
                 load.give_picks(targets, false);
             }
             Grouping::Direct => {
@@ -212,7 +238,7 @@ impl Router {
     pub(super) fn route(
         &mut self,
         emitted: Emitted<'_>,
-        roots: &[Root],
+        roots: &Roots,
         direct_task: Option<u32>,
         tallies: &mut Tallies,
         receivers: Option<&mut Vec<u32>>,

@@ -77,7 +77,11 @@ impl SpoutBook {
 
     #[inline]
     pub(super) fn settle(&mut self, fate: &Fate) {
-        self.done.count += usize::from(!matches!(fate, Fate::Failed));
+        self.done.count += match *fate {
+            Fate::Silent(tuples) => tuples as usize,
+            Fate::Failed => 0,
+            _ => 1,
+        };
         if let Fate::Receipt(id) | Fate::Replay(id) = *fate {
             self.done.ids.push(id);
             if !self.attempts.is_empty() {
@@ -124,56 +128,63 @@ impl SpoutBook {
     }
 }
 
-fn fate(origin: u32, id: u64) -> Option<Fate> {
-    match Tracking::from_abi(origin, id) {
-        Tracking::Host => Some(Fate::Silent),
+/// The fate of the rows with this origin and these ids. Only silent ones come several at a time.
+fn fate(origin: u32, ids: &[u64]) -> Option<Fate> {
+    match Tracking::from_abi(origin, ids[0]) {
+        Tracking::Host => Some(Fate::Silent(ids.len() as u32)),
         Tracking::Receipt(id) => Some(Fate::Receipt(id)),
         Tracking::Replay(id) => Some(Fate::Replay(id)),
         Tracking::None => None,
     }
 }
 
+/// The origin and ids of each run of rows that can have one fate: those that the spout is not to
+/// hear of, unless each must be settled `singly`.
+fn runs(emitted: Emitted<'_>, singly: bool) -> impl Iterator<Item = (u32, &[u64])> {
+    let mut ids = emitted.ids;
+    emitted.origins.chunk_by(u32::eq).flat_map(move |run| {
+        let (origin, its_ids) = (run[0], ids.split_off(..run.len()).unwrap_or_default());
+        let shared = !singly && Tracking::from_abi(origin, 0) == Tracking::Host;
+        its_ids.chunks(if shared { run.len() } else { 1 }).map(move |ids| (origin, ids))
+    })
+}
+
 impl Outlet {
-    /// Makes a root for each row, and returns whether they are tracked.
+    /// Makes the rows' roots, and returns whether they are tracked.
     pub(super) fn open_roots(&mut self, emitted: Emitted<'_>, count: i32) -> Result<bool, Error> {
         let Self { seat, spout, ledger, roots, .. } = self;
-        let (rules, own_partition) = (seat.env.rules, spout.own_partition);
-        let partition = |origin: u32| {
-            Some(origin & abi::PARTITION_MASK).filter(|&it| it != 0).unwrap_or(own_partition)
-        };
-        let rows = emitted.origins.iter().copied().zip(emitted.ids.iter().copied());
-        let plain = emitted.origins.iter().fold(0, |bits, origin| bits | origin) & abi::UNTRACKED
-            == abi::TRACKED;
+        let rules = seat.env.rules;
         spout.emitted += emitted.rows.len();
-        spout.has_ids |= !plain;
-        if rules.tracked {
-            ledger.reserve(emitted.rows.len())?;
-            roots.extend(rows.map(|(origin, id)| match fate(origin, id) {
-                Some(fate) => {
+        ledger.reserve(emitted.rows.len())?;
+        // Under `max_pending`, one slow tuple must not keep its neighbours pending.
+        let singly = rules.tracked && seat.component().max_pending.is_some();
+        runs(emitted, singly).for_each(|(origin, ids)| {
+            let partition = Some(origin & abi::PARTITION_MASK).filter(|&it| it != 0);
+            let partition = partition.unwrap_or(spout.own_partition);
+            let fate = fate(origin, ids);
+            spout.has_ids |= !matches!(fate, Some(Fate::Silent(_)));
+            let root = match fate {
+                Some(fate) if rules.tracked => {
                     let replays = matches!(fate, Fate::Replay(_));
-                    Root::tracked(
-                        partition(origin),
-                        seat.id,
-                        ledger.open(count, spout.transaction, fate),
-                        replays,
-                    )
+                    let slot = ledger.open(count * ids.len() as i32, spout.transaction, fate);
+                    Root::tracked(partition, seat.id, slot, replays)
                 }
-                None => Root::untracked(partition(origin)),
-            }));
+                // Either nothing is promised, or the markers account for every tuple.
+                fate => {
+                    fate.inspect(|fate| spout.settle(fate));
+                    Root::untracked(partition)
+                }
+            };
+            if rules.lineage() {
+                roots.push(root, ids.len());
+            }
+        });
+        if rules.tracked {
             spout.stopwatch.start(roots);
             return Ok(true);
         }
-        // Either nothing is promised, or the markers account for every tuple.
-        if plain {
-            spout.done.count += emitted.rows.len();
-        } else {
-            rows.filter_map(|(origin, id)| fate(origin, id)).for_each(|fate| spout.settle(&fate));
-        }
         if rules.exactly_once {
             spout.done.laps.add(Instant::now(), emitted.rows.len());
-        }
-        if rules.lineage() {
-            roots.extend(emitted.origins.iter().map(|&origin| Root::untracked(partition(origin))));
         }
         self.release_acks();
         Ok(false)
@@ -229,8 +240,7 @@ impl Outlet {
     /// Fails the ids of rows that come too late to be routed.
     pub(super) fn refuse(&mut self, emitted: Emitted<'_>) {
         if self.seat.component().is_spout() {
-            let rows = emitted.origins.iter().zip(emitted.ids);
-            self.fail_all(rows.filter_map(|(&origin, &id)| fate(origin, id)).collect());
+            self.fail_all(runs(emitted, false).filter_map(|run| fate(run.0, run.1)).collect());
         }
     }
 

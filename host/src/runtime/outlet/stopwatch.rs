@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::ledger::{Fate, Ledger};
-use crate::runtime::flow::Root;
+use crate::runtime::flow::Roots;
 use crate::runtime::latency::Histogram;
 
 /// The most batches in flight that are timed, and that wait for one commit to be.
@@ -45,9 +45,9 @@ impl Laps {
 pub struct Stopwatch(Vec<(u32, Instant, usize)>);
 
 impl Stopwatch {
-    pub fn start(&mut self, batch: &[Root]) {
-        if let Some(last) = batch.last().filter(|it| it.is_tracked() && self.0.len() < MAX_TRACKED)
-        {
+    pub fn start(&mut self, batch: &Roots) {
+        let last = batch.get(batch.len() - 1);
+        if last.is_tracked() && self.0.len() < MAX_TRACKED {
             self.0.push((last.slot(), Instant::now(), batch.len()));
         }
     }

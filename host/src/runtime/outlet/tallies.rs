@@ -15,7 +15,6 @@ pub struct Tallies {
     env: Arc<Env>,
     /// A list for each owner. There are few, so they are searched.
     owners: Vec<Owner>,
-    run_ends: Vec<u32>,
 }
 
 struct Owner {
@@ -26,7 +25,7 @@ struct Owner {
 
 impl Tallies {
     pub fn new(env: Arc<Env>) -> Self {
-        Self { env, owners: Vec::new(), run_ends: Vec::new() }
+        Self { env, owners: Vec::new() }
     }
 
     fn owner(owners: &mut Vec<Owner>, id: u32) -> &mut Owner {
@@ -37,37 +36,21 @@ impl Tallies {
         &mut owners[found]
     }
 
-    /// Adds `change` for each of these rows, with neighbours of one root merged.
-    pub fn count(&mut self, roots: &[Root], change: i32) {
+    /// Adds `change` for each row of these runs.
+    pub fn count(&mut self, runs: impl Iterator<Item = (Root, usize)>, change: i32) {
         // After a halt emits are dropped, so the rows that they came from must not be settled.
-        if !self.env.rules.tracked || roots.is_empty() || change == 0 || self.env.is_halted() {
+        if !self.env.rules.tracked || change == 0 || self.env.is_halted() {
             return;
         }
-        // Runs are short and of no regular length, so their ends are found without a branch.
-        if self.run_ends.len() < roots.len() {
-            self.run_ends.resize(roots.len(), 0);
+        for (root, rows) in runs.filter(|(root, _)| root.is_tracked()) {
+            let owner = Self::owner(&mut self.owners, root.owner());
+            owner.changes.push((root.slot(), change * rows as i32));
         }
-        let mut runs = 0;
-        for (row, pair) in roots.windows(2).enumerate() {
-            self.run_ends[runs] = row as u32 + 1;
-            runs += usize::from(pair[0] != pair[1]);
-        }
-        self.run_ends[runs] = roots.len() as u32;
+    }
 
-        let (mut start, mut ends) = (0, &self.run_ends[..=runs]);
-        while !ends.is_empty() {
-            let id = roots[start as usize].owner();
-            let same =
-                ends.iter().take_while(|&&end| roots[end as usize - 1].owner() == id).count();
-            if id != 0 {
-                let mut start = start;
-                Self::owner(&mut self.owners, id).changes.extend(ends[..same].iter().map(|&end| {
-                    let rows = end - std::mem::replace(&mut start, end);
-                    (roots[end as usize - 1].slot(), change * rows as i32)
-                }));
-            }
-            (start, ends) = (ends[same - 1], &ends[same..]);
-        }
+    /// Adds `change` for one row of each of these roots.
+    pub fn count_each(&mut self, roots: &[Root], change: i32) {
+        self.count(roots.iter().map(|&root| (root, 1)), change);
     }
 
     /// Tells a root's owner that one of its rows failed.

@@ -59,17 +59,17 @@ impl EventClock {
     pub fn observe(&mut self, parcel: &Parcel) {
         let Some(position) = self.positions[parcel.input] else { return };
         let (rows, heard, mut start) = (parcel.rows.rows(), Instant::now(), 0);
-        for run in parcel.roots.chunk_by(|a, b| a.partition() == b.partition()) {
-            let times = rows
-                .slice(start..start + run.len())
-                .iter()
-                .filter_map(|row| row.get(position)?.as_timestamp());
-            raise(
-                &mut self.fresh,
-                run[0].partition(),
-                High { time: times.max().unwrap_or(Timestamp::MIN), heard },
-            );
-            start += run.len();
+        let mut runs = parcel.roots.all().peekable();
+        while let Some((root, mut len)) = runs.next() {
+            while let Some((_, more)) = runs.next_if(|next| next.0.partition() == root.partition())
+            {
+                len += more;
+            }
+            let run = rows.slice(start..start + len);
+            let time = run.iter().filter_map(|row| row.get(position)?.as_timestamp()).max();
+            let high = High { time: time.unwrap_or(Timestamp::MIN), heard };
+            raise(&mut self.fresh, root.partition(), high);
+            start += len;
         }
     }
 
