@@ -4,7 +4,9 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::state::unanswerable;
-use crate::{Context, Inputs, KeyRef, Output, Result, Spec, State, Timestamp, Tuple, Value};
+use crate::{
+    Context, Inputs, KeyRef, Output, Result, Spec, State, Timestamp, Tuple, Tuples, Value,
+};
 
 /// A step in a topology. Each task has its own instance, whose methods are called one at a time.
 ///
@@ -57,6 +59,13 @@ pub trait Bolt: Sized + Send + 'static {
     /// Handles one tuple. Emits are anchored to it, `Ok` acks it unless it was
     /// [held](Output::hold), and an error fails it, rejects it or waits.
     fn execute(&mut self, tuple: Tuple<'_>, out: &mut Output<'_>) -> Result;
+
+    /// Handles a run of tuples. A bolt needs its own only to use
+    /// [`Keyed::each_entry`](crate::Keyed::each_entry).
+    #[inline(always)]
+    fn execute_all(&mut self, tuples: Tuples<'_>, out: &mut Output<'_>) -> Result {
+        tuples.each(out, |tuple, out| self.execute(tuple, out))
+    }
 
     /// Follows each run of `execute` calls, before their tuples count as acked. A sink that buffers
     /// in `execute` and writes here makes one write for many tuples, and adds no delay.

@@ -11,6 +11,7 @@ mod print;
 mod spout;
 mod spout_output;
 mod tuple;
+mod tuples;
 
 pub use bolt::{Bolt, Commit, End, EventTime};
 pub use context::{Context, NoConfig};
@@ -24,3 +25,4 @@ pub use spout::{Next, Spout};
 pub use spout_output::{Flow, SpoutOutput, Tracking};
 pub(crate) use tuple::InputView;
 pub use tuple::{Field, FieldName, Fields, Selection, Tuple};
+pub use tuples::Tuples;

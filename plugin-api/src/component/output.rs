@@ -43,6 +43,13 @@ impl Output<'_> {
         self.writer.write(self.writer.default_stream, self.origin, None, values);
     }
 
+    /// Emits each text as a tuple of one field. It is faster than a loop of [`Self::emit`] for
+    /// short parts of the input, such as its [words](crate::words).
+    #[inline(always)]
+    pub fn emit_each<'t>(&mut self, texts: impl IntoIterator<Item = &'t str>) {
+        self.writer.write_each(self.writer.default_stream, self.origin, texts.into_iter());
+    }
+
     /// Emits on a named stream.
     #[inline]
     pub fn emit_to(&mut self, stream: impl StreamName, values: impl Emit) {

@@ -30,6 +30,8 @@ pub(crate) struct InputView {
 pub struct Tuple<'a> {
     pub(crate) row: Row<'a>,
     pub(crate) view: &'a InputView,
+    /// The view's key. As a copy, it need not be read again for each tuple.
+    pub(crate) key: &'a [usize],
     pub(crate) source_task: u32,
 }
 
@@ -76,7 +78,7 @@ impl<'a> Tuple<'a> {
     /// The fields that the bolt is [keyed by](crate::Spec::keyed_by).
     #[inline]
     pub fn key(self) -> Selection<'a> {
-        Selection { row: self.row, positions: &self.view.key }
+        Selection { row: self.row, positions: self.key }
     }
 
     /// Some of its fields.
@@ -146,8 +148,8 @@ impl fmt::Debug for Tuple<'_> {
 /// Some fields of a tuple, to emit or to use as a key.
 #[derive(Clone, Copy)]
 pub struct Selection<'a> {
-    row: Row<'a>,
-    positions: &'a [usize],
+    pub(crate) row: Row<'a>,
+    pub(crate) positions: &'a [usize],
 }
 
 impl<'a> Selection<'a> {

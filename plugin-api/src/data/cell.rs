@@ -6,6 +6,7 @@
 #![allow(unsafe_code, non_local_definitions)]
 
 use abi_stable::StableAbi;
+use wide::u8x16;
 
 use super::{List, Map, Timestamp, ValueRef};
 
@@ -81,17 +82,24 @@ impl Cell {
     /// Packs the first `len` of 16 readable bytes, with no branch on the length.
     #[inline]
     pub(crate) fn masked(tag: u8, window: &[u8; 16], len: usize) -> Self {
-        const MASKS: [u128; 16] = {
-            let mut masks = [0; 16];
-            let mut len = 0;
+        /// For each length, the bytes to keep, and that length in the tag's place.
+        const SHAPES: [(u8x16, u8x16); 16] = {
+            let (mut shapes, mut len) = ([(u8x16::ZERO, u8x16::ZERO); 16], 0);
             while len < 16 {
-                masks[len] = (1 << (8 * len)) - 1;
+                let (keep, length) = ((1_u128 << (8 * len)) - 1, (len as u128) << 120);
+                shapes[len] = (
+                    u8x16::from_array(keep.to_le_bytes()),
+                    u8x16::from_array(length.to_le_bytes()),
+                );
                 len += 1;
             }
-            masks
+            shapes
         };
-        let bits = u128::from_le_bytes(*window) & MASKS[len & MAX_INLINE];
-        Self { low: bits as u64, high: (bits >> 64) as u64 | u64::from(tag | len as u8) << 56 }
+        let ((keep, length), tag) = (SHAPES[len & MAX_INLINE], u128::from(tag) << 120);
+        let bytes =
+            u8x16::from_array(*window) & keep | length | u8x16::from_array(tag.to_le_bytes());
+        let bits = u128::from_le_bytes(bytes.to_array());
+        Self { low: bits as u64, high: (bits >> 64) as u64 }
     }
 
     #[inline]

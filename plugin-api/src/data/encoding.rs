@@ -185,7 +185,7 @@ pub(crate) fn put_contents(out: &mut Vec<u8>, value: &Value, depth: usize) -> u8
 }
 
 /// Appends whatever is emitted into it.
-pub(crate) struct Encoder<'a>(pub &'a mut Vec<u8>);
+struct Encoder<'a>(&'a mut Vec<u8>);
 
 impl super::Sink for Encoder<'_> {
     #[inline]

@@ -1,6 +1,5 @@
 //! A hash map keyed by field values, where a short key hashes and compares as two machine words.
 
-use std::cmp::Ordering;
 use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
@@ -8,9 +7,12 @@ use hashbrown::HashTable;
 use serde::ser::SerializeSeq;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::Emit;
 use super::cell::Cell;
-use super::encoding::{self, Encoder};
-use super::{Emit, List, Long, Sink, Value, ValueRef};
+use super::key::{Form, Key, KeyRef, form, short};
+use super::table_memory::{TableMemory, prefetch};
+
+type Table<K, V> = HashTable<(K, V), TableMemory>;
 
 /// A map from any [`Emit`] to `V`. Looking a key up allocates nothing.
 ///
@@ -24,80 +26,16 @@ use super::{Emit, List, Long, Sink, Value, ValueRef};
 /// ```
 pub struct KeyMap<V> {
     /// Keys that are one inline cell.
-    short: HashTable<(Cell, V)>,
+    short: Table<Cell, V>,
     /// All others, encoded.
-    long: HashTable<(Box<[u8]>, V)>,
+    long: Table<Box<[u8]>, V>,
     hasher: RandomState,
     scratch: Vec<u8>,
 }
 
-/// A key in a [`KeyMap`]. Emitting it gives its fields.
-#[derive(Clone, Copy)]
-pub struct KeyRef<'a>(Form<&'a Cell, &'a [u8]>);
-
-#[derive(Clone, Copy)]
-enum Form<S, L> {
-    Short(S),
-    Long(L),
-}
-
-/// An owned key, for ordered collections and for state.
-///
-/// ```
-/// # use gale_plugin_api::{Key, prelude::*};
-/// let key = Key::new(("fox", 3));
-/// assert!(key.as_ref().values().eq([ValueRef::Text("fox"), ValueRef::Int(3)]));
-/// ```
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Key(Box<[u8]>);
-
-/// Builds a key's canonical form, touching `scratch` only if it is not one inline cell.
-struct Builder<'a> {
-    first: Option<Cell>,
-    scratch: &'a mut Vec<u8>,
-    encoded: bool,
-}
-
-impl Builder<'_> {
-    #[inline]
-    fn start_encoding(&mut self) {
-        if !std::mem::replace(&mut self.encoded, true) {
-            self.scratch.clear();
-            if let Some(cell) = self.first {
-                encoding::put_cell(self.scratch, cell);
-            }
-        }
-    }
-}
-
-impl Sink for Builder<'_> {
-    #[inline(always)]
-    fn cell(&mut self, cell: Cell) {
-        if self.first.is_none() && !self.encoded {
-            self.first = Some(cell);
-        } else {
-            self.start_encoding();
-            encoding::put_cell(self.scratch, cell);
-        }
-    }
-
-    #[inline]
-    fn long(&mut self, Long(tag, contents): Long<'_>) {
-        self.start_encoding();
-        encoding::put_long(self.scratch, tag, contents);
-    }
-}
-
-#[inline(always)]
-fn form(key: impl Emit, scratch: &mut Vec<u8>) -> Form<Cell, &[u8]> {
-    let mut builder = Builder { first: None, scratch, encoded: false };
-    key.emit_into(&mut builder);
-    match builder {
-        Builder { encoded: true, scratch, .. } => Form::Long(scratch),
-        Builder { first: Some(cell), .. } => Form::Short(cell),
-        _ => Form::Long(&[]),
-    }
-}
+/// Where an entry probably is.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Guess(usize);
 
 #[inline(always)]
 fn hash_cell(hasher: &RandomState, cell: Cell) -> u64 {
@@ -106,7 +44,7 @@ fn hash_cell(hasher: &RandomState, cell: Cell) -> u64 {
 
 #[inline(always)]
 fn find_or_insert<K, V>(
-    table: &mut HashTable<(K, V)>,
+    table: &mut Table<K, V>,
     hash: u64,
     is_key: impl Fn(&K) -> bool,
     insert: impl FnOnce() -> (K, V),
@@ -125,7 +63,7 @@ fn find_or_insert<K, V>(
 impl<V> KeyMap<V> {
     /// An empty map.
     pub fn new() -> Self {
-        let (short, long) = (HashTable::new(), HashTable::new());
+        let (short, long) = (Table::default(), Table::default());
         Self { short, long, hasher: RandomState::default(), scratch: Vec::new() }
     }
 
@@ -201,6 +139,26 @@ impl<V> KeyMap<V> {
         }
     }
 
+    /// Guesses where a short key's entry is, and starts to bring it into the processor's cache.
+    #[inline(always)]
+    pub(crate) fn locate(&self, key: impl Emit) -> Guess {
+        // The first entry whose tag fits is nearly always the one, and comparing keys would wait.
+        let first = |cell| {
+            self.short.find_bucket_index(hash_cell(&self.hasher, cell), |entry| {
+                prefetch(entry);
+                true
+            })
+        };
+        Guess(short(key).and_then(first).unwrap_or(usize::MAX))
+    }
+
+    /// The key's value, if the guess was right.
+    #[inline(always)]
+    pub(crate) fn guessed(&mut self, key: impl Emit, guess: Guess) -> Option<&mut V> {
+        let (found, value) = self.short.get_bucket_mut(guess.0)?;
+        (*found == short(key)?).then_some(value)
+    }
+
     /// Sets the key's value, and returns the one that it had.
     pub fn insert(&mut self, key: impl Emit, value: V) -> Option<V> {
         let mut value = Some(value);
@@ -226,6 +184,11 @@ impl<V> KeyMap<V> {
     pub fn iter(&self) -> impl Iterator<Item = (KeyRef<'_>, &V)> {
         let short = self.short.iter().map(|(key, value)| (KeyRef(Form::Short(key)), value));
         short.chain(self.long.iter().map(|(key, value)| (KeyRef(Form::Long(key)), value)))
+    }
+
+    /// Every key and value, in the order of [`KeyRef::compare`].
+    pub fn sorted(&self) -> impl Iterator<Item = (KeyRef<'_>, &V)> {
+        KeyRef::sort(self.iter())
     }
 
     /// Keeps only the entries for which `keep` says so.
@@ -266,77 +229,23 @@ impl<'de, V: Deserialize<'de>> Deserialize<'de> for KeyMap<V> {
     }
 }
 
-impl<'a> KeyRef<'a> {
-    /// A key as a checkpoint stores it.
-    pub fn from_stored(encoded: &'a [u8]) -> Self {
-        Self(Form::Long(encoded))
-    }
-
-    /// The key's fields.
-    pub fn values(self) -> impl Iterator<Item = ValueRef<'a>> {
-        let (short, long) = match self.0 {
-            Form::Short(cell) => (Some(cell.value(&[])), List(&[])),
-            Form::Long(bytes) => (None, List(bytes)),
-        };
-        short.into_iter().chain(long)
-    }
-
-    /// Orders keys field by field, as [`ValueRef::compare`] does.
-    pub fn compare(self, other: KeyRef<'_>) -> Ordering {
-        super::value::compare_all(self.values(), other.values())
-    }
-}
-
-impl Emit for KeyRef<'_> {
-    #[inline]
-    fn emit_into(&self, row: &mut impl Sink) {
-        match self.0 {
-            Form::Short(cell) => row.cell(*cell),
-            Form::Long(bytes) => List(bytes).for_each(|value| value.emit_into(row)),
-        }
-    }
-}
-
-impl Key {
-    /// Copies these fields.
-    pub fn new(values: impl Emit) -> Self {
-        let mut bytes = Vec::new();
-        Self::store(values, &mut bytes);
-        Self(bytes.into())
-    }
-
-    /// Borrows it.
-    pub fn as_ref(&self) -> KeyRef<'_> {
-        KeyRef::from_stored(&self.0)
-    }
-
-    /// Appends these fields as a checkpoint stores them.
-    pub(crate) fn store(values: impl Emit, out: &mut Vec<u8>) {
-        values.emit_into(&mut Encoder(out));
-    }
-}
-
-impl Emit for Key {
-    fn emit_into(&self, row: &mut impl Sink) {
-        self.as_ref().emit_into(row);
-    }
-}
-
-impl Serialize for Key {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        self.as_ref().values().map(Value::from).collect::<Vec<_>>().serialize(out)
-    }
-}
-
-impl<'de> Deserialize<'de> for Key {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        Vec::<Value>::deserialize(input).map(Self::new)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{Timestamp, Value};
+
+    #[test]
+    fn sorted_keys_are_in_the_order_that_compare_gives() {
+        let texts = ["", "a", "a\0", "b", "é", "equal at first: 1", "equal at first: 2"];
+        let ints = [i64::MIN, -1, 0, 1, i64::MAX - 1, i64::MAX];
+        let floats = [f64::NEG_INFINITY, -1.5, -0.0, 0.5, 1e30, f64::NAN];
+        let mut map = KeyMap::<()>::new();
+        texts.iter().for_each(|text| *map.entry(text) = *map.entry((text.as_bytes(), 1)));
+        ints.iter().for_each(|&int| *map.entry(int) = *map.entry(Timestamp::from_micros(int)));
+        floats.iter().for_each(|float| *map.entry(float) = *map.entry(*float < 0.0));
+        assert_eq!(map.sorted().count(), map.len());
+        assert!(map.sorted().is_sorted_by(|a, b| a.0.compare(b.0).is_lt()));
+    }
 
     #[test]
     fn a_key_is_found_however_it_is_spelled() {

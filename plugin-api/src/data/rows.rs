@@ -49,7 +49,12 @@ impl<'a> Rows<'a> {
     /// Each of them.
     #[inline]
     pub fn iter(self) -> impl ExactSizeIterator<Item = Row<'a>> {
-        (0..self.len).map(move |index| self.row(index))
+        let Self { mut cells, arena, width, len } = self;
+        (0..len).map(move |_| {
+            let row;
+            (row, cells) = cells.split_at(width);
+            Row { cells: row, arena }
+        })
     }
 
     /// Some of them. Panics past the end.
@@ -59,17 +64,16 @@ impl<'a> Rows<'a> {
         Self { cells, len: range.len(), ..self }
     }
 
-    /// Calls `each` with every row's number and the [`Row::hash`] of these fields.
     #[doc(hidden)]
+    /// Appends to `out` what `each` makes of every row's [`Row::hash`] of these fields.
     #[inline]
-    pub fn hash_each(self, fields: &[usize], mut each: impl FnMut(usize, u64)) {
+    pub fn hash_each<T>(self, fields: &[usize], out: &mut Vec<T>, each: impl FnMut(u64) -> T) {
         // The commonest key is one field, and this loop has no other index to check.
         if let [field] = *fields {
-            for (index, cells) in self.cells.chunks_exact(self.width).enumerate() {
-                each(index, mix(0, cells[field], self.arena));
-            }
+            let rows = self.cells.chunks_exact(self.width);
+            out.extend(rows.map(|cells| mix(0, cells[field], self.arena)).map(each));
         } else {
-            self.iter().enumerate().for_each(|(index, row)| each(index, row.hash(fields)));
+            out.extend(self.iter().map(|row| row.hash(fields)).map(each));
         }
     }
 

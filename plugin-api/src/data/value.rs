@@ -149,6 +149,19 @@ impl<'a> ValueRef<'a> {
             _ => self.rank().0.cmp(&other.rank().0),
         }
     }
+
+    /// A number that never falls as the value rises by [`Self::compare`].
+    pub(crate) fn abbreviation(self) -> u64 {
+        let unsigned = |number: i64| number as u64 ^ 1 << 63;
+        let leading = if let Some(bytes) = self.as_bytes() {
+            u64::from_be_bytes(std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)))
+        } else if let Some(bits) = self.as_float().map(f64::to_bits) {
+            if (bits as i64) < 0 { !bits } else { unsigned(bits as i64) }
+        } else {
+            self.as_timestamp().map_or(0, |time| unsigned(time.micros()))
+        };
+        u64::from(self.rank().0) << 60 | leading >> 4
+    }
 }
 
 pub(crate) fn compare_all<'a, 'b>(

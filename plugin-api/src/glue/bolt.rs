@@ -2,9 +2,10 @@
 
 use std::sync::atomic::Ordering;
 
-use super::{Incoming, Instance, Writer, config};
+use super::{Instance, Writer, config};
 use crate::{
-    Bolt, Commit, Context, End, EventTime, KeyRef, Output, Result, State, Timestamp, Value, abi,
+    Bolt, Commit, Context, End, EventTime, KeyRef, Output, Result, State, Timestamp, Tuples, Value,
+    abi,
 };
 
 struct Driven<B>(B);
@@ -14,19 +15,10 @@ pub(super) fn open<B: Bolt>(context: &mut Context<'_>) -> Result<Box<dyn Instanc
 }
 
 impl<B: Bolt> Instance for Driven<B> {
-    fn execute(&mut self, input: Incoming<'_>, writer: Writer<'_>) -> Result {
-        let (cursor, link) = (writer.cursor(), writer.link);
+    fn execute(&mut self, input: Tuples<'_>, writer: Writer<'_>) -> Result {
+        let left = writer.cursor().load(Ordering::Relaxed) as usize..input.rows.len();
         let mut out = Output { writer: writer.copying_from(input.rows.arena), origin: 0 };
-        for row in cursor.load(Ordering::Relaxed)..input.rows.len() as u32 {
-            link.forget_writes();
-            out.origin = row;
-            self.0.execute(input.tuple(row as usize), &mut out)?;
-            cursor.store(row + 1, Ordering::Release);
-            if out.writer.should_return() {
-                break;
-            }
-        }
-        Ok(())
+        self.0.execute_all(input.slice(left), &mut out)
     }
 
     fn notify(&mut self, event: abi::Event, writer: Writer<'_>) -> Result {

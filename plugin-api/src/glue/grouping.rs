@@ -1,7 +1,7 @@
 //! Drives a [`Grouping`].
 
-use super::{Incoming, Instance};
-use crate::{Context, Grouping, Receivers, Result};
+use super::Instance;
+use crate::{Context, Grouping, Receivers, Result, Tuples};
 
 struct Driven<G>(G);
 
@@ -10,12 +10,12 @@ pub(super) fn open<G: Grouping>(context: &mut Context<'_>) -> Result<Box<dyn Ins
 }
 
 impl<G: Grouping> Instance for Driven<G> {
-    fn choose(&mut self, input: Incoming<'_>, receivers: usize) -> Result<Vec<u8>> {
+    fn choose(&mut self, input: Tuples<'_>, receivers: usize) -> Result<Vec<u8>> {
         let mut deliveries = Vec::with_capacity(8 * input.rows.len());
-        for row in 0..input.rows.len() {
+        for (row, tuple) in input.iter().enumerate() {
             let to =
                 &mut Receivers { count: receivers, row: row as u32, deliveries: &mut deliveries };
-            self.0.choose(input.tuple(row), to)?;
+            self.0.choose(tuple, to)?;
         }
         Ok(deliveries)
     }

@@ -65,15 +65,14 @@ impl Link {
         Timestamp::from_micros(self.now.load(Ordering::Relaxed))
     }
 
-    /// Notes that the current tuple changed managed state, and returns the time in microseconds.
+    /// Notes that the current tuple changed managed state.
     #[inline]
-    pub(crate) fn note_write(&self) -> i64 {
+    pub(crate) fn note_write(&self) {
         self.wrote_state.store(true, Ordering::Relaxed);
-        self.now().micros()
     }
 
     #[inline]
-    pub(super) fn forget_writes(&self) {
+    pub(crate) fn forget_writes(&self) {
         self.wrote_state.store(false, Ordering::Relaxed);
     }
 

@@ -18,7 +18,7 @@ pub use link::Link;
 pub use table::{Exported, table};
 pub(crate) use writer::Writer;
 
-use crate::{Commit, Error, KeyRef, Next, Result, Rows, State, Value, abi};
+use crate::{Commit, Error, KeyRef, Next, Result, State, Tuples, Value, abi};
 
 /// A running spout, bolt or grouping. Each kind answers only the calls that it gets.
 #[allow(unused_variables)]
@@ -31,11 +31,11 @@ pub(crate) trait Instance: Send {
         Ok(())
     }
 
-    fn execute(&mut self, input: Incoming<'_>, writer: Writer<'_>) -> Result {
+    fn execute(&mut self, input: Tuples<'_>, writer: Writer<'_>) -> Result {
         Err(Error::fatal("not a bolt"))
     }
 
-    fn choose(&mut self, input: Incoming<'_>, receivers: usize) -> Result<Vec<u8>> {
+    fn choose(&mut self, input: Tuples<'_>, receivers: usize) -> Result<Vec<u8>> {
         Err(Error::fatal("not a grouping"))
     }
 
@@ -61,20 +61,5 @@ pub(crate) trait Instance: Send {
 
     fn close(&mut self) -> Result {
         Ok(())
-    }
-}
-
-/// A batch and where it came from.
-#[derive(Clone, Copy)]
-pub(crate) struct Incoming<'a> {
-    rows: Rows<'a>,
-    view: &'a crate::component::InputView,
-    source_task: u32,
-}
-
-impl<'a> Incoming<'a> {
-    #[inline(always)]
-    fn tuple(self, row: usize) -> crate::Tuple<'a> {
-        crate::Tuple { row: self.rows.row(row), view: self.view, source_task: self.source_task }
     }
 }

@@ -5,13 +5,13 @@ use std::ffi::c_void;
 use std::sync::{Arc, OnceLock};
 
 use super::gate::{self, answer, nothing};
-use super::{Component, Incoming, Instance, Library, Link, Writer, logger};
+use super::{Component, Instance, Library, Link, Writer, logger};
 use crate::abi::extensions::{Extension, GroupingExtension, LookupExtension, StateExtension};
 use crate::abi::{self, Batch, Bytes, Reply, Status, Task};
 use crate::component::InputView;
 use crate::declare::{Catalog, DEFAULT_STREAM};
 use crate::state::{Scope, Section, Sections, Snapshot, unpack_keys};
-use crate::{Commit, Context, Error, Result, Rows, TaskInfo, pack};
+use crate::{Commit, Context, Error, Result, Rows, TaskInfo, Tuples, pack};
 
 static HOST: OnceLock<&'static abi::Host> = OnceLock::new();
 
@@ -67,10 +67,15 @@ struct Call<'a> {
 impl<'a> Call<'a> {
     /// # Safety
     /// `batch` must be one that the host lent for this call.
-    unsafe fn incoming(&self, batch: *const Batch) -> Incoming<'a> {
+    unsafe fn incoming(&self, batch: *const Batch) -> Tuples<'a> {
         // SAFETY: the host lends only well-formed batches.
         let (batch, rows) = unsafe { (*batch, Rows::from_abi(&*batch)) };
-        Incoming { rows, view: &self.inputs[batch.input as usize], source_task: batch.source_task }
+        Tuples {
+            first: 0,
+            rows,
+            view: &self.inputs[batch.input as usize],
+            source_task: batch.source_task,
+        }
     }
 }
 

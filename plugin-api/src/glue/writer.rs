@@ -39,15 +39,21 @@ impl<'a> Writer<'a> {
         Self { source, ..self }
     }
 
-    pub(super) fn cursor(&self) -> &'a AtomicU32 {
+    #[inline(always)]
+    pub fn cursor(&self) -> &'a AtomicU32 {
         // SAFETY: the task is valid for `'a`.
         unsafe { &(*self.task).cursor }
     }
 
     #[inline(always)]
-    pub fn should_return(&self) -> bool {
+    pub fn return_flag(&self) -> &'a AtomicU32 {
         // SAFETY: the task is valid for `'a`.
-        unsafe { (*self.task).should_return.load(Ordering::Relaxed) != 0 }
+        unsafe { &(*self.task).should_return }
+    }
+
+    #[inline(always)]
+    pub fn should_return(&self) -> bool {
+        self.return_flag().load(Ordering::Relaxed) != 0
     }
 
     #[inline]
@@ -102,6 +108,64 @@ impl<'a> Writer<'a> {
             }
         }
     }
+
+    /// As [`Self::write`] for each text, with the output's fields in registers while they are short.
+    #[inline(always)]
+    pub fn write_each<'t>(
+        &mut self,
+        stream: u32,
+        origin: u32,
+        texts: impl Iterator<Item = &'t str>,
+    ) {
+        // SAFETY: as in `write`.
+        let room = |writer: &Self| unsafe {
+            let output =
+                (stream < writer.output_count).then(|| &*writer.outputs.add(stream as usize));
+            let output = output.unwrap_or_else(|| undeclared(writer.link));
+            let limit = if output.width == 1 { output.limit.load(Ordering::Relaxed) } else { 0 };
+            (
+                output.cells,
+                output.origins,
+                &raw const output.rows,
+                output.rows.load(Ordering::Relaxed),
+                limit,
+            )
+        };
+        let (mut cells, mut origins, mut rows, mut index, mut limit) = room(self);
+        let source = self.source;
+        for text in texts {
+            match window(source, text)
+                .filter(|_| text.len() <= cell::MAX_INLINE && index + 1 < limit)
+            {
+                // SAFETY: the row is below the limit, and has one cell.
+                Some(window) => unsafe {
+                    cells.add(index as usize).write(Cell::masked(
+                        cell::TAG_INLINE_TEXT,
+                        window,
+                        text.len(),
+                    ));
+                    origins.add(index as usize).write(origin);
+                    index += 1;
+                    (*rows).store(index, Ordering::Release);
+                },
+                None => {
+                    self.write_apart(stream, origin, text);
+                    (cells, origins, rows, index, limit) = room(self);
+                }
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn write_apart(&mut self, stream: u32, origin: u32, text: &str) {
+        self.write(stream, origin, None, text);
+    }
+}
+
+/// The 16 bytes from the start of `text`, if `source` has them.
+#[inline(always)]
+fn window<'a>(source: &'a [u8], text: &str) -> Option<&'a [u8; 16]> {
+    source.get(text.as_ptr().addr().wrapping_sub(source.as_ptr().addr())..)?.first_chunk()
 }
 
 #[cold]
@@ -150,8 +214,7 @@ impl Sink for RowSink<'_> {
 
     #[inline(always)]
     fn short_text(&mut self, ShortText(text): ShortText<'_>) {
-        let offset = text.as_ptr().addr().wrapping_sub(self.source.as_ptr().addr());
-        self.cell(match self.source.get(offset..).and_then(<[u8]>::first_chunk) {
+        self.cell(match window(self.source, text) {
             Some(window) => Cell::masked(cell::TAG_INLINE_TEXT, window, text.len()),
             None => Cell::inline(cell::TAG_INLINE_TEXT, text.as_bytes()),
         });

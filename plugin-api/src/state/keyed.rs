@@ -4,8 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Scope, Section, Snapshot, State, Stored};
+use crate::data::Guess;
 use crate::glue::Link;
-use crate::{Emit, Error, Key, KeyMap, KeyRef, Result, Timestamp, Value};
+use crate::{
+    Emit, Error, KeyMap, KeyRef, Output, Result, Row, Selection, Timestamp, Tuple, Tuples, Value,
+    pack,
+};
 
 /// Managed state with a value for each key, from
 /// [`Context::keyed_state`](crate::Context::keyed_state).
@@ -48,6 +52,9 @@ impl<V: Stored> Entry<V> {
 
 const CHANGED: i64 = 1;
 
+/// How many keys are located before the first is used, so that their reads from memory overlap.
+const LOOK_AHEAD: usize = 64;
+
 struct Expiry {
     after: Duration,
     next_sweep: Timestamp,
@@ -59,13 +66,22 @@ struct ChangeLog {
     link: Arc<Link>,
 }
 
+fn logged(mut keys: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let (len, rest) = keys.split_first_chunk()?;
+        keys = rest;
+        keys.split_off(..u32::from_le_bytes(*len) as usize)
+    })
+}
+
 impl ChangeLog {
     #[inline(always)]
     fn note_write(&mut self, key: impl Emit, stamp: &mut i64) {
         if *stamp & CHANGED == 0 {
             self.push(key);
         }
-        *stamp = self.link.note_write() | CHANGED;
+        self.link.note_write();
+        *stamp = self.link.now().micros() | CHANGED;
     }
 
     #[cold]
@@ -73,7 +89,7 @@ impl ChangeLog {
         if self.link.info.durable {
             let start = self.keys.len();
             self.keys.extend_from_slice(&[0; 4]);
-            Key::store(key, &mut self.keys);
+            pack(key, &mut self.keys);
             let len = (self.keys.len() - start - 4) as u32;
             self.keys[start..start + 4].copy_from_slice(&len.to_le_bytes());
         }
@@ -109,6 +125,66 @@ impl<V: Stored> Keyed<V> {
         let (key, entry) = self.entries.entry_with(key, || Entry { value: initial(), stamp: 0 });
         self.log.note_write(key, &mut entry.stamp);
         &mut entry.value
+    }
+
+    /// As [`Tuples::each`], with the [entry](Self::entry) of each tuple's key. For a short key of one
+    /// field it is about twice as fast, since it looks many keys up at once.
+    ///
+    /// ```
+    /// # use gale_plugin_api::{Tuples, prelude::*};
+    /// fn execute_all(counts: &mut Keyed<u64>, tuples: Tuples, out: &mut Output) -> Result {
+    ///     counts.each_entry(tuples, out, |count, _, _| Ok(*count += 1))
+    /// }
+    /// ```
+    #[inline(always)]
+    pub fn each_entry(
+        &mut self,
+        tuples: Tuples<'_>,
+        out: &mut Output<'_>,
+        mut execute: impl FnMut(&mut V, Tuple<'_>, &mut Output<'_>) -> Result,
+    ) -> Result
+    where
+        V: Default,
+    {
+        if self.expiry.is_some() || tuples.view.key.len() != 1 {
+            return tuples.each(out, |tuple, out| execute(self.entry(tuple.key()), tuple, out));
+        }
+        let (link, mut guesses) = (&**out.writer.link, [Guess::default(); LOOK_AHEAD]);
+        let field = [tuples.view.key[0]];
+        for start in (0..tuples.rows.len()).step_by(LOOK_AHEAD) {
+            let some = tuples.slice(start..tuples.rows.len().min(start + LOOK_AHEAD));
+            for (guess, row) in guesses.iter_mut().zip(some.rows.iter()) {
+                *guess = self.entries.locate(Selection { row, positions: &field });
+            }
+            let mut guesses = guesses.iter();
+            some.each(
+                out,
+                #[inline(always)]
+                |tuple, out| {
+                    let key = Selection { row: tuple.row, positions: &field };
+                    let found = guesses.next().and_then(|&guess| self.entries.guessed(key, guess));
+                    let value = match found.filter(|entry| entry.stamp & CHANGED != 0) {
+                        Some(entry) => &mut entry.value,
+                        None => self.entry_apart(tuple.row, field[0]),
+                    };
+                    link.note_write();
+                    execute(value, tuple, out)
+                },
+            )?;
+            if out.writer.should_return() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Out of line, to keep the loop above short.
+    #[inline(never)]
+    fn entry_apart(&mut self, row: Row<'_>, field: usize) -> &mut V
+    where
+        V: Default,
+    {
+        self.entry(Selection { row, positions: &[field] })
     }
 
     /// The key's value. Reading is not a change.
@@ -149,6 +225,11 @@ impl<V: Stored> Keyed<V> {
         let oldest = self.oldest_alive();
         let alive = self.entries.iter().filter(move |(_, entry)| entry.stamp >= oldest);
         alive.map(|(key, entry)| (key, &entry.value))
+    }
+
+    /// Every key and value, in the order of [`KeyRef::compare`].
+    pub fn sorted(&self) -> impl Iterator<Item = (KeyRef<'_>, &V)> {
+        KeyRef::sort(self.iter())
     }
 
     /// Keeps only the entries for which `keep` says so.
@@ -222,7 +303,7 @@ impl<V: Stored> Keyed<V> {
         snapshot.begin(self.scope, &self.name);
         let expires = self.expiry.is_some();
         self.entries.iter().filter(|(key, _)| wanted(*key)).try_for_each(|(key, entry)| {
-            snapshot.push_with(|out| Key::store(key, out), |out| entry.encode(expires, out))
+            snapshot.push_with(|out| pack(key, out), |out| entry.encode(expires, out))
         })
     }
 
@@ -262,10 +343,11 @@ impl<V: Stored> State for Keyed<V> {
         snapshot.begin(self.scope, &self.name);
         let expires = self.expiry.is_some();
         let keys = std::mem::take(&mut self.log.keys);
-        let mut rest = keys.as_slice();
-        while let Some((len, tail)) = rest.split_first_chunk() {
-            let key;
-            (key, rest) = tail.split_at(u32::from_le_bytes(*len) as usize);
+        let mut ahead = logged(&keys).skip(LOOK_AHEAD);
+        for key in logged(&keys) {
+            if let Some(key) = ahead.next() {
+                self.entries.locate(KeyRef::from_stored(key));
+            }
             let entry = self.entries.get_mut(KeyRef::from_stored(key));
             snapshot.push_with(
                 |out| out.extend_from_slice(key),

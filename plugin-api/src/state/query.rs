@@ -1,11 +1,11 @@
 //! The keys of a query, as they cross the boundary: each a value of type bytes, with its fields in it.
 
-use crate::{Emit, Error, Key, KeyRef, Result, ValueRef, pack, unpack};
+use crate::{Emit, Error, KeyRef, Result, ValueRef, pack, unpack};
 
 /// Appends one key.
 pub fn pack_key(key: impl Emit, keys: &mut Vec<u8>) {
     let mut fields = Vec::new();
-    Key::store(key, &mut fields);
+    pack(key, &mut fields);
     pack(ValueRef::Bytes(&fields), keys);
 }
 

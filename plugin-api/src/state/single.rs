@@ -1,7 +1,7 @@
 //! State that belongs to a task or a spout rather than to a tuple's key.
 
 use super::{Keyed, Snapshot, State, Stored};
-use crate::{Key, KeyMap, Result};
+use crate::{Key, KeyMap, Result, pack};
 
 /// A spout's place in each named part of its input, from
 /// [`Context::positions`](crate::Context::positions).
@@ -124,7 +124,7 @@ impl<V: Stored> State for Positions<V> {
         }
         for (part, _) in self.inherited.iter() {
             if self.places.get(part).is_none() {
-                snapshot.push_with(|out| Key::store(part, out), |_| {});
+                snapshot.push_with(|out| pack(part, out), |_| {});
             }
         }
         Ok(())

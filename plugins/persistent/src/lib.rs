@@ -33,9 +33,7 @@ impl Bolt for Count {
     }
 
     fn end(&mut self, _: End, out: &mut Output) -> Result {
-        let mut counts: Vec<_> = self.counts.iter().collect();
-        counts.sort_unstable_by(|a, b| a.0.compare(b.0));
-        counts.into_iter().for_each(|count| out.emit(count));
+        self.counts.sorted().for_each(|count| out.emit(count));
         Ok(())
     }
 }

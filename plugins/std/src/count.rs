@@ -1,5 +1,6 @@
 //! Counts tuples by key.
 
+use gale_plugin_api::Tuples;
 use gale_plugin_api::prelude::*;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -54,9 +55,7 @@ impl Count {
         if self.counts_all && self.counts.is_empty() {
             return out.emit(0);
         }
-        let mut totals: Vec<_> = self.counts.iter().collect();
-        totals.sort_unstable_by(|a, b| a.0.compare(b.0));
-        totals.into_iter().for_each(|total| out.emit(total));
+        self.counts.sorted().for_each(|total| out.emit(total));
     }
 
     fn finish_input(&self, out: &mut Output<'_>) {
@@ -64,6 +63,15 @@ impl Count {
             self.emit_totals(out);
         }
     }
+}
+
+#[inline(always)]
+fn count_one(count: &mut u64, tuple: Tuple<'_>, emits: bool, out: &mut Output<'_>) -> Result {
+    *count += 1;
+    if emits {
+        out.emit((tuple.key(), *count));
+    }
+    Ok(())
 }
 
 impl Bolt for Count {
@@ -90,14 +98,18 @@ impl Bolt for Count {
         })
     }
 
-    #[inline(always)]
     fn execute(&mut self, tuple: Tuple<'_>, out: &mut Output<'_>) -> Result {
-        let count = self.counts.entry(tuple.key());
-        *count += 1;
-        if matches!(self.when, When::Running) {
-            out.emit((tuple.key(), *count));
+        count_one(self.counts.entry(tuple.key()), tuple, self.when == When::Running, out)
+    }
+
+    fn execute_all(&mut self, tuples: Tuples<'_>, out: &mut Output<'_>) -> Result {
+        let counts = &mut self.counts;
+        // Each gets a loop of its own, and the one that never emits is tiny.
+        if self.when == When::Running {
+            counts.each_entry(tuples, out, |count, tuple, out| count_one(count, tuple, true, out))
+        } else {
+            counts.each_entry(tuples, out, |count, tuple, out| count_one(count, tuple, false, out))
         }
-        Ok(())
     }
 
     fn tick(&mut self, out: &mut Output<'_>) -> Result {

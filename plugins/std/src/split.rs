@@ -43,8 +43,8 @@ impl Bolt for Split {
             return Ok(());
         };
         match &self.separator {
-            None => words(text).for_each(|word| out.emit(word)),
-            Some(separator) => text.split(separator.as_str()).for_each(|word| out.emit(word)),
+            None => out.emit_each(words(text)),
+            Some(separator) => out.emit_each(text.split(separator.as_str())),
         }
         Ok(())
     }

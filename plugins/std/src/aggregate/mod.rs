@@ -59,12 +59,6 @@ pub struct Aggregate {
     names: Vec<String>,
 }
 
-fn sorted<V>(map: &KeyMap<V>) -> Vec<(KeyRef<'_>, &V)> {
-    let mut entries: Vec<_> = map.iter().collect();
-    entries.sort_unstable_by(|a, b| a.0.compare(b.0));
-    entries
-}
-
 impl Aggregate {
     #[inline(always)]
     fn update(&mut self, tuple: Tuple<'_>, update: impl FnOnce(&Aggregator, &mut Totals)) {
@@ -124,7 +118,7 @@ impl Bolt for Aggregate {
         if self.in_function && self.groups_all && self.batch.is_empty() {
             out.emit(self.aggregator.results(&Totals::default()));
         }
-        for (key, mut totals) in sorted(&self.batch) {
+        for (key, mut totals) in self.batch.sorted() {
             if self.when == When::Running {
                 self.all.entry(key).merge(totals);
                 totals = self.all.get(key).unwrap_or(totals);
