@@ -45,8 +45,8 @@ pub mod window;
 
 pub use component::*;
 pub use data::{
-    Emit, Key, KeyMap, KeyRef, List, MAX_DEPTH, MAX_TUPLE_BYTES, Map, Period, Row, RowBuf, Rows,
-    Sink, Timestamp, Value, ValueRef, Words, pack, unpack, words,
+    Emit, Key, KeyMap, KeyRef, List, MAX_DEPTH, MAX_TUPLE_BYTES, Map, Period, Prefix, Row, RowBuf,
+    Rows, Sink, Timestamp, Value, ValueRef, Words, pack, unpack, words,
 };
 pub use declare::{
     DEFAULT_STREAM, Delivery, EventTimeSpec, FunctionSpec, Guarantee, Input, Inputs, Memory,

@@ -37,13 +37,23 @@ pub fn answer(
             })
         }
         Callback::Hold { row } => Ok(vec![port.hold(row)]),
-        Callback::Settle { hold, outcome } => Ok(port.settle(hold, outcome)).map(nothing),
-        Callback::ResetTimeout { hold } => Ok(port.reset_timeout(hold)).map(nothing),
+        Callback::Settle { hold, outcome } => {
+            port.settle(hold, outcome);
+            Ok(Vec::new())
+        }
+        Callback::ResetTimeout { hold } => {
+            port.reset_timeout(hold);
+            Ok(Vec::new())
+        }
         Callback::Reject { index, reason } => port.reject(index, rows, &reason).map(nothing),
-        Callback::Wake => Ok(port.wake()).map(nothing),
+        Callback::Wake => {
+            port.wake();
+            Ok(Vec::new())
+        }
         Callback::AddPartition => Ok(vec![port.add_partition().into()]),
         Callback::ReportPartition { partition, progress } => {
-            Ok(port.report_partition(partition, progress)).map(nothing)
+            port.report_partition(partition, progress);
+            Ok(Vec::new())
         }
         Callback::RecordPlan { transaction, key } => {
             port.record_plan(transaction, &key, &bytes).map(nothing)

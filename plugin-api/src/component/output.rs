@@ -43,11 +43,11 @@ impl Output<'_> {
         self.writer.write(self.writer.default_stream, self.origin, None, values);
     }
 
-    /// Emits each text as a tuple of one field. It is faster than a loop of [`Self::emit`] for
-    /// short parts of the input, such as its [words](crate::words).
+    /// Emits each of the text's [words](crate::words) as a tuple of one field. For text from the
+    /// input, it is faster than a loop of [`Self::emit`].
     #[inline(always)]
-    pub fn emit_each<'t>(&mut self, texts: impl IntoIterator<Item = &'t str>) {
-        self.writer.write_each(self.writer.default_stream, self.origin, texts.into_iter());
+    pub fn emit_words(&mut self, text: &str) {
+        self.writer.write_words(self.writer.default_stream, self.origin, text);
     }
 
     /// Emits on a named stream.

@@ -48,7 +48,7 @@ macro_rules! typed_getters {
 
 impl<'a> Tuple<'a> {
     /// A field's value.
-    #[inline]
+    #[inline(always)]
     pub fn get(self, field: impl FieldName) -> Result<ValueRef<'a>> {
         let position = field.position(self)?;
         self.row.get(position).ok_or_else(|| self.mismatch(position, ""))
@@ -133,7 +133,7 @@ impl<'a> Tuple<'a> {
 }
 
 impl Emit for Tuple<'_> {
-    #[inline]
+    #[inline(always)]
     fn emit_into(&self, row: &mut impl Sink) {
         self.row.emit_into(row);
     }

@@ -138,7 +138,7 @@ impl Cell {
     }
 
     /// The text in this cell. Only for cells that were built from values or have been checked.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn text<'a>(&'a self, arena: &'a [u8]) -> Option<&'a str> {
         let bytes = match self.tag() {
             TAG_TEXT => &arena[self.span()],
@@ -150,7 +150,7 @@ impl Cell {
     }
 
     /// The value in this cell, under the same condition as [`Self::text`].
-    #[inline]
+    #[inline(always)]
     pub(crate) fn value<'a>(&'a self, arena: &'a [u8]) -> ValueRef<'a> {
         if let Some(text) = self.text(arena) {
             return ValueRef::Text(text);

@@ -60,6 +60,45 @@ impl Emit for str {
     }
 }
 
+/// The start of a longer text, as one field. A short one is copied with no branch on its length.
+///
+/// ```
+/// # use gale_plugin_api::{Key, Prefix};
+/// assert_eq!(Key::new(Prefix::of("red\nfox\nowl\nand more", 3)), Key::new("red"));
+/// ```
+#[derive(Clone, Copy)]
+pub struct Prefix<'a> {
+    text: &'a str,
+    whole: &'a str,
+}
+
+impl<'a> Prefix<'a> {
+    /// The first `len` bytes. Panics where `&whole[..len]` would.
+    #[inline(always)]
+    pub fn of(whole: &'a str, len: usize) -> Self {
+        Self { text: &whole[..len], whole }
+    }
+}
+
+impl std::ops::Deref for Prefix<'_> {
+    type Target = str;
+
+    #[inline(always)]
+    fn deref(&self) -> &str {
+        self.text
+    }
+}
+
+impl Emit for Prefix<'_> {
+    #[inline(always)]
+    fn emit_into(&self, row: &mut impl Sink) {
+        match self.whole.as_bytes().first_chunk().filter(|_| self.len() <= MAX_INLINE) {
+            Some(window) => row.cell(Cell::masked(TAG_INLINE_TEXT, window, self.len())),
+            None => self.text.emit_into(row),
+        }
+    }
+}
+
 impl Emit for [u8] {
     #[inline]
     fn emit_into(&self, row: &mut impl Sink) {

@@ -135,23 +135,51 @@ impl fmt::Debug for Map<'_> {
     }
 }
 
+/// Takes an encoding, piece by piece.
+trait Out {
+    fn put(&mut self, piece: &[u8]);
+}
+
+impl Out for Vec<u8> {
+    #[inline(always)]
+    fn put(&mut self, piece: &[u8]) {
+        self.extend_from_slice(piece);
+    }
+}
+
+/// What is left of the bytes that it should equal, or `None` once it has differed.
+impl Out for Option<&[u8]> {
+    #[inline(always)]
+    fn put(&mut self, piece: &[u8]) {
+        *self = self.and_then(|rest| rest.strip_prefix(piece));
+    }
+}
+
+/// Whether [`pack`] would give these bytes.
 #[inline]
-pub(crate) fn put_long(out: &mut Vec<u8>, tag: u8, contents: &[u8]) {
-    out.push(tag);
-    out.extend_from_slice(&(contents.len() as u32).to_le_bytes());
-    out.extend_from_slice(contents);
+pub(super) fn packs_to(values: impl super::Emit, packed: &[u8]) -> bool {
+    let mut rest = Some(packed);
+    values.emit_into(&mut Encoder(&mut rest));
+    rest.is_some_and(<[u8]>::is_empty)
+}
+
+#[inline(always)]
+fn put_long(out: &mut impl Out, tag: u8, contents: &[u8]) {
+    out.put(&[tag]);
+    out.put(&(contents.len() as u32).to_le_bytes());
+    out.put(contents);
 }
 
 /// Encodes a cell that is not long.
 #[inline]
-pub(crate) fn put_cell(out: &mut Vec<u8>, cell: Cell) {
+fn put_cell(out: &mut impl Out, cell: Cell) {
     match cell.value(&[]) {
-        ValueRef::Null => out.push(TAG_NULL),
+        ValueRef::Null => out.put(&[TAG_NULL]),
         ValueRef::Text(text) => put_long(out, TAG_TEXT, text.as_bytes()),
         ValueRef::Bytes(bytes) => put_long(out, TAG_BYTES, bytes),
         _ => {
-            out.push(cell.tag());
-            out.extend_from_slice(&cell.low.to_le_bytes());
+            out.put(&[cell.tag()]);
+            out.put(&cell.low.to_le_bytes());
         }
     }
 }
@@ -185,9 +213,9 @@ pub(crate) fn put_contents(out: &mut Vec<u8>, value: &Value, depth: usize) -> u8
 }
 
 /// Appends whatever is emitted into it.
-struct Encoder<'a>(&'a mut Vec<u8>);
+struct Encoder<'a, O>(&'a mut O);
 
-impl super::Sink for Encoder<'_> {
+impl<O: Out> super::Sink for Encoder<'_, O> {
     #[inline]
     fn cell(&mut self, cell: Cell) {
         put_cell(self.0, cell);

@@ -1,6 +1,7 @@
 //! Field values used as a key.
 
 use std::cmp::Ordering;
+use std::hash::{BuildHasher, Hasher};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -9,12 +10,12 @@ use super::{Emit, List, Long, Sink, Value, ValueRef, pack};
 
 /// A key in a [`KeyMap`](crate::KeyMap). Emitting it gives its fields.
 #[derive(Clone, Copy)]
-pub struct KeyRef<'a>(pub(super) Form<&'a Cell, &'a [u8]>);
+pub struct KeyRef<'a>(pub(super) Form<'a>);
 
 #[derive(Clone, Copy)]
-pub(super) enum Form<S, L> {
-    Short(S),
-    Long(L),
+pub(super) enum Form<'a> {
+    Short(&'a Cell),
+    Long(&'a [u8]),
 }
 
 /// An owned key, for ordered collections and for state.
@@ -25,7 +26,7 @@ pub(super) enum Form<S, L> {
 /// assert!(key.as_ref().values().eq([ValueRef::Text("fox"), ValueRef::Int(3)]));
 /// ```
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Key(Box<[u8]>);
+pub struct Key(pub(super) Box<[u8]>);
 
 /// Finds out whether a key is one inline cell. It touches no memory, so it can live in registers.
 #[derive(Default)]
@@ -54,14 +55,25 @@ pub(super) fn short(key: impl Emit) -> Option<Cell> {
     (probe.cells == 1).then_some(probe.last)
 }
 
-/// A key's canonical form. Only a long one is built in `scratch`.
+struct Hashing<H>(H);
+
+impl<H: Hasher> Sink for Hashing<H> {
+    #[inline(always)]
+    fn cell(&mut self, cell: Cell) {
+        self.0.write_u128(u128::from(cell.high) << 64 | u128::from(cell.low));
+    }
+
+    #[inline(always)]
+    fn long(&mut self, Long(_, contents): Long<'_>) {
+        self.0.write(contents);
+    }
+}
+
 #[inline(always)]
-pub(super) fn form(key: impl Emit, scratch: &mut Vec<u8>) -> Form<Cell, &[u8]> {
-    short(&key).map(Form::Short).unwrap_or_else(|| {
-        scratch.clear();
-        pack(key, scratch);
-        Form::Long(scratch.as_slice())
-    })
+pub(super) fn hash(hasher: &impl BuildHasher, key: impl Emit) -> u64 {
+    let mut hashing = Hashing(hasher.build_hasher());
+    key.emit_into(&mut hashing);
+    hashing.0.finish()
 }
 
 impl<'a> KeyRef<'a> {

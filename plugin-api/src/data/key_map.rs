@@ -1,7 +1,5 @@
 //! A hash map keyed by field values, where a short key hashes and compares as two machine words.
 
-use std::hash::BuildHasher;
-
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use serde::ser::SerializeSeq;
@@ -9,7 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Emit;
 use super::cell::Cell;
-use super::key::{Form, Key, KeyRef, form, short};
+use super::encoding::packs_to;
+use super::key::{Form, Key, KeyRef, hash, short};
 use super::table_memory::{TableMemory, prefetch};
 
 type Table<K, V> = HashTable<(K, V), TableMemory>;
@@ -30,7 +29,6 @@ pub struct KeyMap<V> {
     /// All others, encoded.
     long: Table<Box<[u8]>, V>,
     hasher: RandomState,
-    scratch: Vec<u8>,
 }
 
 /// Where an entry probably is.
@@ -39,7 +37,7 @@ pub(crate) struct Guess(usize);
 
 #[inline(always)]
 fn hash_cell(hasher: &RandomState, cell: Cell) -> u64 {
-    hasher.hash_one(u128::from(cell.high) << 64 | u128::from(cell.low))
+    hash(hasher, KeyRef(Form::Short(&cell)))
 }
 
 #[inline(always)]
@@ -64,7 +62,7 @@ impl<V> KeyMap<V> {
     /// An empty map.
     pub fn new() -> Self {
         let (short, long) = (Table::default(), Table::default());
-        Self { short, long, hasher: RandomState::default(), scratch: Vec::new() }
+        Self { short, long, hasher: RandomState::default() }
     }
 
     /// The number of keys.
@@ -94,8 +92,8 @@ impl<V> KeyMap<V> {
         initial: impl FnOnce() -> V,
     ) -> (KeyRef<'_>, &mut V) {
         let hasher = &self.hasher;
-        match form(key, &mut self.scratch) {
-            Form::Short(cell) => {
+        match short(&key) {
+            Some(cell) => {
                 let (key, value) = find_or_insert(
                     &mut self.short,
                     hash_cell(hasher, cell),
@@ -105,36 +103,40 @@ impl<V> KeyMap<V> {
                 );
                 (KeyRef(Form::Short(key)), value)
             }
-            Form::Long(bytes) => {
+            None => {
                 let (key, value) = find_or_insert(
                     &mut self.long,
-                    hasher.hash_one(bytes),
-                    |key| **key == *bytes,
-                    || (bytes.into(), initial()),
-                    |key| hasher.hash_one(&**key),
+                    hash(hasher, &key),
+                    |stored| packs_to(&key, stored),
+                    || (Key::new(&key).0, initial()),
+                    |stored| hash(hasher, KeyRef::from_stored(stored)),
                 );
                 (KeyRef(Form::Long(key)), value)
             }
         }
     }
 
-    /// The key's value. It takes `&mut self` for the buffer in which a long key is built.
+    /// The key's value.
     #[inline]
-    pub fn get(&mut self, key: impl Emit) -> Option<&V> {
-        self.get_mut(key).map(|value| &*value)
+    pub fn get(&self, key: impl Emit) -> Option<&V> {
+        let hash = hash(&self.hasher, &key);
+        match short(&key) {
+            Some(cell) => self.short.find(hash, |entry| entry.0 == cell).map(|entry| &entry.1),
+            None => self.long.find(hash, |entry| packs_to(&key, &entry.0)).map(|entry| &entry.1),
+        }
     }
 
     /// The key's value, to change.
     #[inline]
     pub fn get_mut(&mut self, key: impl Emit) -> Option<&mut V> {
-        match form(key, &mut self.scratch) {
-            Form::Short(cell) => {
+        match short(&key) {
+            Some(cell) => {
                 let hash = hash_cell(&self.hasher, cell);
                 self.short.find_mut(hash, |entry| entry.0 == cell).map(|entry| &mut entry.1)
             }
-            Form::Long(bytes) => {
-                let hash = self.hasher.hash_one(bytes);
-                self.long.find_mut(hash, |entry| *entry.0 == *bytes).map(|entry| &mut entry.1)
+            None => {
+                let hash = hash(&self.hasher, &key);
+                self.long.find_mut(hash, |entry| packs_to(&key, &entry.0)).map(|entry| &mut entry.1)
             }
         }
     }
@@ -168,14 +170,16 @@ impl<V> KeyMap<V> {
 
     /// Removes the key, and returns its value.
     pub fn remove(&mut self, key: impl Emit) -> Option<V> {
-        match form(key, &mut self.scratch) {
-            Form::Short(cell) => {
+        match short(&key) {
+            Some(cell) => {
                 let hash = hash_cell(&self.hasher, cell);
                 Some(self.short.find_entry(hash, |entry| entry.0 == cell).ok()?.remove().0.1)
             }
-            Form::Long(bytes) => {
-                let hash = self.hasher.hash_one(bytes);
-                Some(self.long.find_entry(hash, |entry| *entry.0 == *bytes).ok()?.remove().0.1)
+            None => {
+                let hash = hash(&self.hasher, &key);
+                Some(
+                    self.long.find_entry(hash, |entry| packs_to(&key, &entry.0)).ok()?.remove().0.1,
+                )
             }
         }
     }

@@ -12,7 +12,7 @@ mod time;
 mod value;
 mod words;
 
-pub use emit::{Emit, Sink};
+pub use emit::{Emit, Prefix, Sink};
 pub(crate) use emit::{Long, ShortText};
 pub use encoding::{List, Map, pack, unpack};
 pub use key::{Key, KeyRef};

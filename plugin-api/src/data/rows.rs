@@ -103,7 +103,7 @@ impl<'a> Row<'a> {
     }
 
     /// The field at this position.
-    #[inline]
+    #[inline(always)]
     pub fn get(self, position: usize) -> Option<ValueRef<'a>> {
         Some(self.cells.get(position)?.value(self.arena))
     }
@@ -154,9 +154,11 @@ fn hash_contents(contents: &[u8]) -> u64 {
 }
 
 impl Emit for Row<'_> {
-    #[inline]
+    #[inline(always)]
     fn emit_into(&self, row: &mut impl Sink) {
-        (0..self.len()).for_each(|position| self.copy_field(position, row));
+        for position in 0..self.len() {
+            self.copy_field(position, row);
+        }
     }
 }
 

@@ -12,12 +12,14 @@ const BLOCK: usize = 64;
 /// ```
 #[inline]
 pub fn words(text: &str) -> Words<'_> {
-    Words { text, block: 0, next_block: 0, edges: 0, in_word: 0, space_carry: 0 }
+    Words::new(text, text.as_bytes())
 }
 
 /// The iterator of [`words`].
 pub struct Words<'a> {
     text: &'a str,
+    /// The text's bytes, and any after them that can be read.
+    padded: &'a [u8],
     /// Where the block that `edges` describes starts.
     block: usize,
     next_block: usize,
@@ -29,7 +31,13 @@ pub struct Words<'a> {
     space_carry: u64,
 }
 
-impl Words<'_> {
+impl<'a> Words<'a> {
+    #[inline(always)]
+    pub(crate) fn new(text: &'a str, padded: &'a [u8]) -> Self {
+        assert!(padded.as_ptr() == text.as_ptr() && padded.len() >= text.len());
+        Self { text, padded, block: 0, next_block: 0, edges: 0, in_word: 0, space_carry: 0 }
+    }
+
     #[inline(always)]
     fn next_edge(&mut self) -> Option<usize> {
         while self.edges == 0 {
@@ -39,7 +47,7 @@ impl Words<'_> {
             }
             self.block = self.next_block;
             self.next_block += BLOCK;
-            let (spaces, carry) = spaces(self.text, self.block);
+            let (spaces, carry) = spaces(self.text, self.padded, self.block);
             let word = !(spaces | std::mem::replace(&mut self.space_carry, carry));
             self.edges = word ^ (word << 1 | self.in_word);
             self.in_word = word >> 63;
@@ -52,25 +60,32 @@ impl Words<'_> {
 
 /// A bit for each byte from `start` that is white space or past the end, and the bits of a wide
 /// space that reach into the next block.
-fn spaces(text: &str, start: usize) -> (u64, u64) {
-    let bytes = text.as_bytes();
-    let left = bytes.len() - start;
-    let (mut spaces, mut leads) = if let Some(block) = bytes[start..].first_chunk() {
-        classify(block)
-    } else if left == 0 {
-        (0, 0)
-    } else if let Some(block) = bytes.last_chunk() {
-        let (spaces, leads) = classify(block);
-        (spaces >> (BLOCK - left), leads >> (BLOCK - left))
-    } else {
-        let mut block = [0; BLOCK];
-        block[..left].copy_from_slice(&bytes[start..]);
-        classify(&block)
+#[inline(always)]
+fn spaces(text: &str, padded: &[u8], start: usize) -> (u64, u64) {
+    let (spaces, leads) = match padded[start..].first_chunk() {
+        Some(block) => classify(block),
+        None => classify_tail(padded, start),
     };
-    if left < BLOCK {
-        spaces |= u64::MAX << left;
+    let past_end = u64::MAX.unbounded_shl((text.len() - start).min(BLOCK) as u32);
+    let wide = if leads & !past_end == 0 { 0 } else { wide_spaces(text, start, leads & !past_end) };
+    (spaces | past_end | wide as u64, (wide >> 64) as u64)
+}
+
+#[inline(never)]
+fn classify_tail(bytes: &[u8], start: usize) -> (u64, u64) {
+    let left = bytes.len() - start;
+    if let Some(block) = bytes.last_chunk() {
+        let ((spaces, leads), before) = (classify(block), (BLOCK - left) as u32);
+        return (spaces.unbounded_shr(before), leads.unbounded_shr(before));
     }
-    let mut wide = 0_u128;
+    let mut block = [0; BLOCK];
+    block[..left].copy_from_slice(&bytes[start..]);
+    classify(&block)
+}
+
+#[inline(never)]
+fn wide_spaces(text: &str, start: usize, mut leads: u64) -> u128 {
+    let mut wide = 0;
     while leads != 0 {
         let at = leads.trailing_zeros() as usize;
         leads &= leads - 1;
@@ -78,7 +93,7 @@ fn spaces(text: &str, start: usize) -> (u64, u64) {
             wide |= ((1 << space.len_utf8()) - 1) << at;
         }
     }
-    (spaces | wide as u64, (wide >> 64) as u64)
+    wide
 }
 
 /// The ASCII white space in a block, and the bytes that may begin any other white space.
@@ -95,7 +110,9 @@ fn classify(block: &[u8; BLOCK]) -> (u64, u64) {
         })
     };
     let ascii = (lanes[0] | lanes[1] | lanes[2] | lanes[3]).to_bitmask() == 0;
-    (find(b' ', b'\t', b'\r'), if ascii { 0 } else { find(0xc2, 0xe1, 0xe3) })
+    // Every kana begins with E3, but only the ideographic space and its neighbours go on with 80.
+    let ideographic = || find(0xe3, 0xe3, 0xe3) & (find(0x80, 0x80, 0x80) >> 1 | 1 << 63);
+    (find(b' ', b'\t', b'\r'), if ascii { 0 } else { find(0xc2, 0xe1, 0xe2) | ideographic() })
 }
 
 impl<'a> Iterator for Words<'a> {
@@ -124,6 +141,8 @@ mod tests {
         for len in (0..200).cycle().take(4000) {
             let text: String = (0..len).map(|_| alphabet[random.usize(..alphabet.len())]).collect();
             assert!(words(&text).eq(text.split_whitespace()), "{text:?}");
+            let start = &text[..text.floor_char_boundary(random.usize(..=text.len()))];
+            assert!(Words::new(start, text.as_bytes()).eq(start.split_whitespace()), "{start:?}");
         }
         for len in 0..200 {
             let text = "x".repeat(len);

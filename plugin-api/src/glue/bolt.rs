@@ -17,7 +17,7 @@ pub(super) fn open<B: Bolt>(context: &mut Context<'_>) -> Result<Box<dyn Instanc
 impl<B: Bolt> Instance for Driven<B> {
     fn execute(&mut self, input: Tuples<'_>, writer: Writer<'_>) -> Result {
         let left = writer.cursor().load(Ordering::Relaxed) as usize..input.rows.len();
-        let mut out = Output { writer: writer.copying_from(input.rows.arena), origin: 0 };
+        let mut out = Output { writer: writer.copying_from(input.rows), origin: 0 };
         self.0.execute_all(input.slice(left), &mut out)
     }
 

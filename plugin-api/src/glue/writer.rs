@@ -8,7 +8,7 @@ use super::table::host;
 use crate::abi::{self, Cell, cell};
 use crate::data::{Long, ShortText};
 use crate::declare::DEFAULT_STREAM;
-use crate::{Emit, Error, MAX_TUPLE_BYTES, Sink, Timestamp, Transaction};
+use crate::{Emit, Error, MAX_TUPLE_BYTES, Rows, Sink, Timestamp, Transaction, Words};
 
 /// The task's outputs for the length of one call. Its raw pointers keep it on the call's thread.
 pub(crate) struct Writer<'a> {
@@ -20,6 +20,8 @@ pub(crate) struct Writer<'a> {
     pub link: &'a Arc<Link>,
     /// Memory that emitted text is likely to lie in, and which can be read past that text's end.
     source: &'a [u8],
+    /// The same, for text that was short in the input.
+    source_cells: &'a [u8],
 }
 
 impl<'a> Writer<'a> {
@@ -32,11 +34,14 @@ impl<'a> Writer<'a> {
     ) -> Self {
         // SAFETY: the caller's promise.
         let (outputs, output_count) = unsafe { ((*task).outputs, (*task).output_count) };
-        Self { task, outputs, output_count, default_stream, link, source: &[] }
+        Self { task, outputs, output_count, default_stream, link, source: &[], source_cells: &[] }
     }
 
-    pub(super) fn copying_from(self, source: &'a [u8]) -> Self {
-        Self { source, ..self }
+    pub(super) fn copying_from(self, input: Rows<'a>) -> Self {
+        // SAFETY: cells are initialised bytes with no padding.
+        let source_cells =
+            unsafe { abi::slice(input.cells.as_ptr().cast(), size_of_val(input.cells)) };
+        Self { source: input.arena, source_cells, ..self }
     }
 
     #[inline(always)]
@@ -109,14 +114,9 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// As [`Self::write`] for each text, with the output's fields in registers while they are short.
+    /// As [`Self::write`] for each word, with the output's fields in registers while they are short.
     #[inline(always)]
-    pub fn write_each<'t>(
-        &mut self,
-        stream: u32,
-        origin: u32,
-        texts: impl Iterator<Item = &'t str>,
-    ) {
+    pub fn write_words(&mut self, stream: u32, origin: u32, text: &str) {
         // SAFETY: as in `write`.
         let room = |writer: &Self| unsafe {
             let output =
@@ -132,9 +132,11 @@ impl<'a> Writer<'a> {
             )
         };
         let (mut cells, mut origins, mut rows, mut index, mut limit) = room(self);
-        let source = self.source;
-        for text in texts {
-            match window(source, text)
+        let padded =
+            from_start_of(text, self.source).or_else(|| from_start_of(text, self.source_cells));
+        let padded = padded.filter(|it| it.len() >= text.len()).unwrap_or(text.as_bytes());
+        for text in Words::new(text, padded) {
+            match window(padded, text)
                 .filter(|_| text.len() <= cell::MAX_INLINE && index + 1 < limit)
             {
                 // SAFETY: the row is below the limit, and has one cell.
@@ -162,10 +164,15 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// The 16 bytes from the start of `text`, if `source` has them.
+/// The rest of `source` from where `text` starts, if that is in it.
+#[inline(always)]
+fn from_start_of<'a>(text: &str, source: &'a [u8]) -> Option<&'a [u8]> {
+    source.get(text.as_ptr().addr().wrapping_sub(source.as_ptr().addr())..)
+}
+
 #[inline(always)]
 fn window<'a>(source: &'a [u8], text: &str) -> Option<&'a [u8; 16]> {
-    source.get(text.as_ptr().addr().wrapping_sub(source.as_ptr().addr())..)?.first_chunk()
+    from_start_of(text, source)?.first_chunk()
 }
 
 #[cold]

@@ -70,6 +70,10 @@ impl Bolt for Map {
 
     #[inline]
     fn execute(&mut self, tuple: Tuple<'_>, out: &mut Output<'_>) -> Result {
+        if self.only_adds && self.expressions.is_empty() {
+            out.emit(tuple);
+            return Ok(());
+        }
         self.results.clear();
         for expression in &self.expressions {
             expression.evaluate(tuple.row(), &mut self.results)?;

@@ -1,7 +1,6 @@
 //! Cuts text into words.
 
 use gale_plugin_api::prelude::*;
-use gale_plugin_api::words;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -37,14 +36,14 @@ impl Bolt for Split {
         Ok(Self { field, separator: config.separator })
     }
 
-    #[inline]
+    #[inline(always)]
     fn execute(&mut self, tuple: Tuple<'_>, out: &mut Output<'_>) -> Result {
         let Some(text) = self.field.text(tuple)?.filter(|text| !text.is_empty()) else {
             return Ok(());
         };
         match &self.separator {
-            None => out.emit_each(words(text)),
-            Some(separator) => out.emit_each(text.split(separator.as_str())),
+            None => out.emit_words(text),
+            Some(separator) => text.split(separator.as_str()).for_each(|word| out.emit(word)),
         }
         Ok(())
     }

@@ -27,7 +27,7 @@ impl Bolt for Split {
     }
 
     fn execute(&mut self, line: Tuple, out: &mut Output) -> Result {
-        out.emit_each(line.text(0)?.split_whitespace());
+        line.text(0)?.split_whitespace().for_each(|word| out.emit(word));
         Ok(())
     }
 }

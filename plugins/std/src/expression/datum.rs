@@ -30,7 +30,7 @@ impl Datum<'_> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn leaf(value: &Cel) -> Option<ValueRef<'_>> {
     Some(match value {
         Cel::Null => ValueRef::Null,

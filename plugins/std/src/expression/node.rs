@@ -44,8 +44,21 @@ impl Node {
         match self {
             Self::Constant(value) => Ok(Datum::Computed(Cow::Borrowed(value))),
             Self::Field(position) => Ok(Datum::Plain(row.get(*position).unwrap_or(ValueRef::Null))),
-            Self::Call(call) => call.evaluate(row),
+            Self::Call(call) => match call.quickly(row) {
+                Some(value) => Ok(Datum::Plain(value)),
+                None => call.evaluate(row),
+            },
             _ => self.decide(row),
+        }
+    }
+
+    #[inline(always)]
+    fn quickly<'a>(&'a self, row: Row<'a>) -> Option<ValueRef<'a>> {
+        match self {
+            Self::Constant(value) => datum::leaf(value),
+            Self::Field(position) => row.get(*position),
+            Self::Call(call) => call.quickly(row),
+            _ => None,
         }
     }
 
@@ -85,6 +98,14 @@ impl Node {
 }
 
 impl Call {
+    /// Its value, if it is only operations on fields and constants, and none goes wrong.
+    fn quickly(&self, row: Row<'_>) -> Option<ValueRef<'static>> {
+        let (Shortcut::Binary(operation), [left, right]) = (&self.shortcut, &*self.operands) else {
+            return None;
+        };
+        operation.apply(left.1.quickly(row)?, right.1.quickly(row)?)
+    }
+
     fn evaluate<'a>(&'a self, row: Row<'a>) -> Result<Datum<'a>> {
         let mut operands = self.operands.iter().map(|(_, operand)| operand.evaluate(row));
         let (first, second) = (operands.next().transpose()?, operands.next().transpose()?);

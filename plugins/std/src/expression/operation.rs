@@ -45,7 +45,7 @@ impl Operation {
     }
 
     /// `None` leaves it to the library, which also words any error.
-    #[inline]
+    #[inline(always)]
     pub fn apply(self, left: ValueRef<'_>, right: ValueRef<'_>) -> Option<ValueRef<'static>> {
         let ordered = |test: fn(Ordering) -> bool| order(left, right).map(test).map(Bool);
         match (self, left, right) {

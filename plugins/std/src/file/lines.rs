@@ -3,8 +3,10 @@
 use std::io::{self, Read};
 use std::ops::ControlFlow;
 
+use gale_plugin_api::Prefix;
 use memchr::{memchr, memrchr};
 use serde::{Deserialize, Serialize};
+use wide::u8x16;
 
 const BLOCK: usize = 128 << 10;
 /// How much is checked as UTF-8 in one go. It is little enough to stay in the fastest cache.
@@ -36,7 +38,7 @@ impl Cursor {
 }
 
 pub struct Line<'a> {
-    pub text: &'a str,
+    pub text: Prefix<'a>,
     pub fault: Option<Fault>,
     pub offset: u64,
     before: &'a [u8],
@@ -144,11 +146,11 @@ impl Lines {
                 .map_or(self.whole, |at| edge + at + 1);
             let is_plain = self.skipping.is_none() && self.base + self.start as u64 > 0;
             let mut text = if is_plain { valid_start(&self.buffer[self.start..edge]) } else { "" };
-            while let Some(length) = memchr(line_end, text.as_bytes())
+            while let Some(length) = find(line_end, text.as_bytes())
                 && length <= self.max_line
             {
                 let (before, offset) = (&self.buffer[..self.start], self.base + self.start as u64);
-                let line = text[..length].trim_end_matches('\r');
+                let line = Prefix::of(text, without_returns(&text.as_bytes()[..length]));
                 text = &text[length + 1..];
                 self.start += length + 1;
                 each(Line { text: line, fault: None, offset, before })?;
@@ -191,7 +193,7 @@ impl Lines {
         if text.is_empty() && found.is_none() && fault.is_none() {
             return ControlFlow::Continue(());
         }
-        each(Line { text, fault, offset, before })
+        each(Line { text: Prefix::of(text, text.len()), fault, offset, before })
     }
 
     fn try_carriage_returns(&mut self) -> bool {
@@ -216,6 +218,22 @@ impl Lines {
             self.buffer.shrink_to_fit();
         }
     }
+}
+
+/// As `memchr`, whose call costs more than the search when a line is short.
+#[inline(always)]
+fn find(byte: u8, bytes: &[u8]) -> Option<usize> {
+    let near = bytes.first_chunk().map(|&near| u8x16::from_array(near).simd_eq(u8x16::splat(byte)));
+    match near.map_or(0, u8x16::to_bitmask) {
+        0 => memchr(byte, bytes),
+        found => Some(found.trailing_zeros() as usize),
+    }
+}
+
+/// A line's length without the carriage returns at its end.
+#[inline(always)]
+fn without_returns(line: &[u8]) -> usize {
+    line.iter().rposition(|&byte| byte != b'\r').map_or(0, |last| last + 1)
 }
 
 /// As much of the bytes as is UTF-8.

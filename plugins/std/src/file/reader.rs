@@ -160,7 +160,7 @@ impl Reader {
     fn emit(&mut self, intake: &mut Intake, out: &mut SpoutOutput<'_>) -> ControlFlow<()> {
         let Self { name, lines, record, record_start, .. } = self;
         let (now, joins_lines) = (out.now(), intake.options.record_start.is_some());
-        lines.drain(|line| {
+        let mut unusual = |line: Line<'_>, out: &mut SpoutOutput<'_>| {
             if line.fault.is_some_and(|fault| !intake.report(name, &line, fault, now)) {
                 // A resume from the start of the record would report this line again.
                 if record_start.take().is_some() {
@@ -169,19 +169,29 @@ impl Reader {
             } else if !joins_lines {
                 out.emit(line.text);
             } else if record_start.is_some() && continues(record, &line, name, intake, now) {
-                record.extend(["\n", line.text]);
+                record.extend(["\n", &line.text]);
             } else {
                 if record_start.replace(line.cursor()).is_some() {
                     out.emit(&*record);
                 }
-                line.text.clone_into(record);
+                (*line.text).clone_into(record);
             }
-            if out.flow().should_return() {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            }
-        })
+        };
+        lines.drain(
+            #[inline(always)]
+            |line| {
+                if line.fault.is_none() && !joins_lines {
+                    out.emit(line.text);
+                } else {
+                    unusual(line, out);
+                }
+                if out.flow().should_return() {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                }
+            },
+        )
     }
 
     fn emit_record(&mut self, out: &mut SpoutOutput<'_>) {
@@ -198,7 +208,7 @@ fn continues(
     intake: &mut Intake,
     now: Timestamp,
 ) -> bool {
-    if intake.options.record_start.as_ref().is_none_or(|start| start.is_match(line.text)) {
+    if intake.options.record_start.as_ref().is_none_or(|start| start.is_match(&line.text)) {
         return false;
     }
     let fits = record.len() + line.text.len() < intake.options.max_line;
