@@ -70,7 +70,8 @@ fn killing_workers_with_managed_state_leaves_exact_counts() {
         .and("[spouts.numbers]\ncomponent = 'std.sequence'\nconfig = { count = 30000, rate = 10000 }\nisolate = true")
         .and("[bolts.count]\ncomponent = 'std.count'\ninputs = ['numbers']\nisolate = true")
         .and("[bolts.out]\ncomponent = 'std.write'\ninputs = ['count']\nconfig = { format = 'tsv' }")
-        .bolt("watch", "'numbers'", "stateless = true");
+        .and("[bolts.pairs]\ncomponent = 'std.map'\ninputs = ['numbers']\nconfig.set.item = 'n'")
+        .bolt("watch", "'pairs'", "stateless = true");
     let host = probe.start(&[]);
     for round in 1..=4 {
         probe.await_count(&host, "watch", "execute", round * 3000);

@@ -93,7 +93,8 @@ fn a_components_key_beats_its_declaration_which_beats_the_settings() {
 
 #[test]
 fn limits_on_tasks_and_threads_are_enforced() {
-    refused("s tasks = 3, config.spec.max_parallelism = 2", "more tasks than 2");
+    let too_many = "s tasks = 3, config.spec.max_parallelism = 2";
+    host("check", too_many).exited(0).said("among 3 tasks, so it has 2");
     refused("s parallelism = 1025", "1025 threads, and the limit is 1024");
     refused("s tasks = 4001", "4001 tasks, and the limit is 4000");
     refused("s parallelism = 9223372036854775807", "the limit is 1024");

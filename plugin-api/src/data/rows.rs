@@ -64,8 +64,8 @@ impl<'a> Rows<'a> {
         Self { cells, len: range.len(), ..self }
     }
 
-    #[doc(hidden)]
     /// Appends to `out` what `each` makes of every row's [`Row::hash`] of these fields.
+    #[doc(hidden)]
     #[inline]
     pub fn hash_each<T>(self, fields: &[usize], out: &mut Vec<T>, each: impl FnMut(u64) -> T) {
         // The commonest key is one field, and this loop has no other index to check.

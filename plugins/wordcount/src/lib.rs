@@ -1,7 +1,6 @@
-//! Counts words, with nothing but the standard library.
+//! Counts words, in plain Rust: a string method and a hash map.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use gale_plugin_api::prelude::*;
 
 export! {
@@ -45,7 +44,7 @@ impl Bolt for Count {
     }
 
     fn prepare(_: NoConfig, context: &mut Context) -> Result<Self> {
-        Ok(Count { word: context.field("word")?, counts: HashMap::new() })
+        Ok(Count { word: context.field("word")?, counts: HashMap::default() })
     }
 
     fn execute(&mut self, tuple: Tuple, _: &mut Output) -> Result {
