@@ -133,6 +133,7 @@ JOBS = [
         times_timely=2.5,
         contenders=[
             Contender("gale-exactly-once", Gale("wordcount"), EXACTLY_ONCE),
+            Contender("gale-counter-each", Gale("wordcount-pending"), TRACKED),
             Contender("gale-plugin", Gale("wordcount-plugin", plugin="wordcount"), TRACKED),
             Contender("gale-untracked", Gale("wordcount"), UNTRACKED),
             Contender("gale-isolated", Gale("wordcount"), TRACKED | {"ISOLATE": "true"}),
@@ -140,6 +141,7 @@ JOBS = [
         ],
         targets=[
             Target("gale-exactly-once", ["timely"], 2),
+            Target("gale-counter-each", ["timely"], 2.5),
             Target("gale-plugin", ["timely"], 1.3),
             Target("gale-isolated", ["gale"], 0.5),
             BEATS_STORM_UNTRACKED,

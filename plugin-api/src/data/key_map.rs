@@ -6,10 +6,10 @@ use serde::ser::SerializeSeq;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Emit;
+use super::cache::{TableMemory, prefetch};
 use super::cell::Cell;
 use super::encoding::packs_to;
 use super::key::{Form, Key, KeyRef, hash, short};
-use super::table_memory::{TableMemory, prefetch};
 
 type Table<K, V> = HashTable<(K, V), TableMemory>;
 

@@ -1,5 +1,6 @@
 //! Values, and the flat layout in which they travel.
 
+mod cache;
 pub mod cell;
 mod emit;
 mod encoding;
@@ -7,7 +8,6 @@ mod json;
 mod key;
 mod key_map;
 mod rows;
-mod table_memory;
 mod time;
 mod value;
 mod words;

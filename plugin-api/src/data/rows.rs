@@ -3,6 +3,7 @@
 use std::hash::Hasher;
 use std::ops::Range;
 
+use super::cache::extend_past_cache;
 use super::cell::{Cell, TAG_TEXT};
 use super::{Emit, Long, MAX_TUPLE_BYTES, Sink, ValueRef};
 use crate::{Error, Result};
@@ -274,6 +275,23 @@ impl RowBuf {
             }
         }
         self.adopt(start, picks.len(), from);
+    }
+
+    /// Moves all its rows to the end of a buffer that another thread will read. Panics if their
+    /// width differs.
+    #[doc(hidden)]
+    pub fn ship_to(&mut self, to: &mut Self) {
+        assert_eq!(to.width, self.width, "rows of different widths cannot share a buffer");
+        self.trim();
+        to.trim();
+        if !self.arena.is_empty() && !to.arena.is_empty() {
+            let base = offset(to.arena.len() + self.arena.len()) - self.arena.len() as u32;
+            self.cells.iter_mut().for_each(|cell| *cell = cell.moved_by(base));
+        }
+        extend_past_cache(&mut to.arena, &self.arena);
+        extend_past_cache(&mut to.cells, &self.cells);
+        to.len += self.len;
+        self.clear();
     }
 
     /// Drops any stray cells, and returns where the next row starts.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use gale_plugin_api::hosting::{Emitted, Instance};
-use gale_plugin_api::{Error, Rows};
+use gale_plugin_api::{Error, RowBuf, Rows};
 
 use super::Tallies;
 use crate::plan::{Grouping, task_for};
@@ -11,6 +11,8 @@ use crate::runtime::flow::{Link, Marker, Parcel, Roots};
 
 /// Up to this many, a pass over the rows for each target is quicker than one pass for all.
 const FEW_TARGETS: usize = 2;
+/// The most memory that a route keeps for gathering rows.
+const STAGING_BYTES: usize = 1 << 20;
 
 /// One receiving task, and the rows gathered for it.
 struct Target {
@@ -28,6 +30,19 @@ impl Target {
         self.link.fill_with(self.parcel.rows.len(), self.parcel.rows.size())
     }
 
+    /// Adds rows to the parcel. For another thread, they are gathered first and then written at once.
+    fn gather(&mut self, staging: &mut RowBuf, add: impl FnOnce(&mut RowBuf, &[u32])) {
+        if self.link.local {
+            return add(&mut self.parcel.rows, &self.picks);
+        }
+        add(staging, &self.picks);
+        let is_outsized = staging.size() > STAGING_BYTES;
+        staging.ship_to(&mut self.parcel.rows);
+        if is_outsized {
+            *staging = RowBuf::new(staging.rows().width());
+        }
+    }
+
     fn send(&mut self, tallies: &mut Tallies) {
         tallies.post();
         self.link.send(std::mem::replace(&mut self.parcel, self.link.empty_parcel()));
@@ -39,12 +54,13 @@ struct Load<'a> {
     rows: Rows<'a>,
     roots: &'a Roots,
     tallies: &'a mut Tallies,
+    staging: &'a mut RowBuf,
     receivers: Option<&'a mut Vec<u32>>,
 }
 
 impl Load<'_> {
     fn give(&mut self, target: &mut Target, range: std::ops::Range<usize>) {
-        target.parcel.rows.extend(self.rows.slice(range.clone()));
+        target.gather(self.staging, |rows, _| rows.extend(self.rows.slice(range.clone())));
         target.parcel.roots.extend(self.roots.of(range));
         self.given(target);
     }
@@ -52,8 +68,8 @@ impl Load<'_> {
     /// Gives each target its picks. `uncounted` rows are not among the stream's fixed copies.
     fn give_picks(&mut self, targets: &mut [Target], uncounted: bool) {
         for target in targets.iter_mut().filter(|target| !target.picks.is_empty()) {
+            target.gather(self.staging, |rows, picks| rows.extend_picked(self.rows, picks));
             let Target { parcel, picks, .. } = target;
-            parcel.rows.extend_picked(self.rows, picks);
             if self.roots.len() > 0 {
                 let start = parcel.roots.len();
                 parcel.roots.inherit(self.roots, picks);
@@ -103,6 +119,8 @@ pub struct Route {
     turn: usize,
     /// The target of each row being routed.
     choices: Vec<u32>,
+    /// Where one target's rows are gathered.
+    staging: RowBuf,
 }
 
 impl Route {
@@ -126,6 +144,7 @@ impl Route {
             chooser,
             source_task,
             choices: Vec::new(),
+            staging: RowBuf::new(targets[0].parcel.rows.rows().width()),
             turn: source_task as usize % targets.len(),
             targets,
         }
@@ -241,11 +260,17 @@ impl Router {
         roots: &Roots,
         direct_task: Option<u32>,
         tallies: &mut Tallies,
-        receivers: Option<&mut Vec<u32>>,
+        mut receivers: Option<&mut Vec<u32>>,
     ) -> Result<(), Error> {
-        let mut load = Load { rows: emitted.rows, roots, tallies, receivers };
-        let mut routes = self.0.iter_mut().filter(|route| route.stream == emitted.stream);
-        routes.try_for_each(|route| route.route(&mut load, direct_task))
+        for route in self.0.iter_mut().filter(|route| route.stream == emitted.stream) {
+            let (rows, mut staging) = (emitted.rows, std::mem::take(&mut route.staging));
+            let receivers = receivers.as_deref_mut();
+            let load = &mut Load { rows, roots, tallies, staging: &mut staging, receivers };
+            let routed = route.route(load, direct_task);
+            route.staging = staging;
+            routed?;
+        }
+        Ok(())
     }
 
     pub(super) fn flush(&mut self, tallies: &mut Tallies) {
