@@ -97,6 +97,7 @@ fn limits_on_tasks_and_threads_are_enforced() {
     host("check", too_many).exited(0).said("among 3 tasks, so it has 2");
     refused("s parallelism = 1025", "1025 threads, and the limit is 1024");
     refused("s tasks = 4001", "4001 tasks, and the limit is 4000");
+    refused("s tasks = 1000\nx tasks = 1000, inputs = ['s']", "1000000 pairs of a sending");
     refused("s parallelism = 9223372036854775807", "the limit is 1024");
 }
 

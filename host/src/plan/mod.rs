@@ -14,6 +14,8 @@ pub use settings::Settings;
 
 /// The most tasks in a topology.
 pub const MAX_TASKS: usize = 4000;
+/// The most pairs of a sending and a receiving task. Each takes about 2 KiB.
+pub const MAX_LINKS: usize = 300_000;
 /// The most threads in a topology.
 pub const MAX_THREADS: usize = 1024;
 

@@ -11,7 +11,7 @@ use super::file::Settings;
 use super::grouping::Stated;
 use super::problems::Report;
 use super::{Source, order};
-use crate::plan::{Component, Edge, Grouping, MAX_TASKS, MAX_THREADS};
+use crate::plan::{Component, Edge, Grouping, MAX_LINKS, MAX_TASKS, MAX_THREADS};
 
 /// The components, each with its table in the file, unless some could not be declared.
 pub(super) fn wire<'a>(
@@ -256,7 +256,16 @@ fn number_tasks(components: &mut [Component], report: &mut Report) -> Option<()>
     let tasks: usize = components.iter().map(|it| it.tasks.len()).sum();
     let own_threads = components.iter().filter(|it| !it.fused).map(|it| it.threads);
     let threads = own_threads.fold(0, usize::saturating_add);
-    for (count, most, what) in [(threads, MAX_THREADS, "threads"), (tasks, MAX_TASKS, "tasks")] {
+    let links_into = |bolt: &Component| {
+        let senders: usize = bolt.edges.iter().map(|edge| components[edge.from].tasks.len()).sum();
+        senders.saturating_mul(if bolt.fused { 1 } else { bolt.tasks.len() })
+    };
+    let links = components.iter().map(links_into).fold(0, usize::saturating_add);
+    for (count, most, what) in [
+        (threads, MAX_THREADS, "threads"),
+        (tasks, MAX_TASKS, "tasks"),
+        (links, MAX_LINKS, "pairs of a sending and a receiving task"),
+    ] {
         if count > most {
             report.general(format!("it has {count} {what}, and the limit is {most}"));
             return None;

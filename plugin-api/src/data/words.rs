@@ -2,7 +2,9 @@
 
 use wide::u8x16;
 
-const BLOCK: usize = 64;
+const LANE: usize = 16;
+const LANES: usize = 4;
+const BLOCK: usize = LANES * LANE;
 
 /// The same words as [`str::split_whitespace`], several times as fast.
 ///
@@ -62,8 +64,9 @@ impl<'a> Words<'a> {
 /// space that reach into the next block.
 #[inline(always)]
 fn spaces(text: &str, padded: &[u8], start: usize) -> (u64, u64) {
-    let (spaces, leads) = match padded[start..].first_chunk() {
-        Some(block) => classify(block),
+    let (spaces, leads) = match padded[start..].first_chunk::<BLOCK>() {
+        Some(block) if text.len() <= LANE => classify::<1>(block),
+        Some(block) => classify::<LANES>(block),
         None => classify_tail(padded, start),
     };
     let past_end = u64::MAX.unbounded_shl((text.len() - start).min(BLOCK) as u32);
@@ -75,12 +78,12 @@ fn spaces(text: &str, padded: &[u8], start: usize) -> (u64, u64) {
 fn classify_tail(bytes: &[u8], start: usize) -> (u64, u64) {
     let left = bytes.len() - start;
     if let Some(block) = bytes.last_chunk() {
-        let ((spaces, leads), before) = (classify(block), (BLOCK - left) as u32);
+        let ((spaces, leads), before) = (classify::<LANES>(block), (BLOCK - left) as u32);
         return (spaces.unbounded_shr(before), leads.unbounded_shr(before));
     }
     let mut block = [0; BLOCK];
     block[..left].copy_from_slice(&bytes[start..]);
-    classify(&block)
+    classify::<LANES>(&block)
 }
 
 #[inline(never)]
@@ -96,20 +99,20 @@ fn wide_spaces(text: &str, start: usize, mut leads: u64) -> u128 {
     wide
 }
 
-/// The ASCII white space in a block, and the bytes that may begin any other white space.
+/// The ASCII white space in a block's first `N` lanes, and the bytes that may begin any other white space.
 #[inline(always)]
-fn classify(block: &[u8; BLOCK]) -> (u64, u64) {
-    let lanes: [u8x16; 4] =
+fn classify<const N: usize>(block: &[u8; BLOCK]) -> (u64, u64) {
+    let lanes: [u8x16; N] =
         std::array::from_fn(|lane| u8x16::from_array(block.as_chunks().0[lane]));
     let find = |single: u8, first: u8, last: u8| {
         lanes.iter().enumerate().fold(0, |mask, (lane, &bytes)| {
             let offset = bytes - u8x16::splat(first);
             let in_range = offset.min(u8x16::splat(last - first)).simd_eq(offset);
             let found = in_range | bytes.simd_eq(u8x16::splat(single));
-            mask | u64::from(found.to_bitmask()) << (16 * lane)
+            mask | u64::from(found.to_bitmask()) << (LANE * lane)
         })
     };
-    let ascii = (lanes[0] | lanes[1] | lanes[2] | lanes[3]).to_bitmask() == 0;
+    let ascii = lanes.iter().fold(u8x16::ZERO, |all, &lane| all | lane).to_bitmask() == 0;
     // Every kana begins with E3, but only the ideographic space and its neighbours go on with 80.
     let ideographic = || find(0xe3, 0xe3, 0xe3) & (find(0x80, 0x80, 0x80) >> 1 | 1 << 63);
     (find(b' ', b'\t', b'\r'), if ascii { 0 } else { find(0xc2, 0xe1, 0xe2) | ideographic() })

@@ -147,11 +147,16 @@ impl Run {
     /// How many of these numbers, from the front, are its rows and have this flag.
     #[inline]
     fn leading(self, rows: &[u32], flag: u32) -> usize {
-        let has = |row: &u32| self.has(row ^ flag);
-        // A whole block is tested with no branch, which the compiler turns into SIMD.
-        let has_all = |block: &&[u32; 16]| block.iter().fold(true, |all, row| all & has(row));
-        let whole = 16 * rows.as_chunks().0.iter().take_while(has_all).count();
-        whole + rows[whole..].iter().take_while(|row| has(row)).count()
+        // Runs are of no regular length, so a block is tested with no branch, as SIMD.
+        let (blocks, rest) = rows.as_chunks::<16>();
+        for (number, block) in blocks.iter().enumerate() {
+            let lacks = |at: usize| if self.has(block[at] ^ flag) { 0 } else { 1_u32 << at };
+            let lacking = (0..16).fold(0, |mask, at| mask | lacks(at));
+            if lacking != 0 {
+                return 16 * number + lacking.trailing_zeros() as usize;
+            }
+        }
+        16 * blocks.len() + rest.iter().take_while(|&row| self.has(row ^ flag)).count()
     }
 }
 
