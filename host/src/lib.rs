@@ -8,6 +8,7 @@ pub mod loader;
 pub mod logging;
 pub mod plan;
 pub mod runtime;
+mod scheduling;
 pub mod state;
 pub mod storm;
 pub mod topology;

@@ -7,8 +7,7 @@ use super::{Scope, Section, Snapshot, State, Stored};
 use crate::data::Guess;
 use crate::glue::Link;
 use crate::{
-    Emit, Error, KeyMap, KeyRef, Output, Result, Row, Selection, Timestamp, Tuple, Tuples, Value,
-    pack,
+    Emit, Error, KeyMap, KeyRef, Output, Result, Selection, Timestamp, Tuple, Tuples, Value, pack,
 };
 
 /// Managed state with a value for each key, from
@@ -165,7 +164,7 @@ impl<V: Stored> Keyed<V> {
                     let found = guesses.next().and_then(|&guess| self.entries.guessed(key, guess));
                     let value = match found.filter(|entry| entry.stamp & CHANGED != 0) {
                         Some(entry) => &mut entry.value,
-                        None => self.entry_apart(tuple.row, field[0]),
+                        None => self.entry_apart(&tuples, out.origin),
                     };
                     link.note_write();
                     execute(value, tuple, out)
@@ -180,11 +179,12 @@ impl<V: Stored> Keyed<V> {
 
     /// Out of line, to keep the loop above short.
     #[inline(never)]
-    fn entry_apart(&mut self, row: Row<'_>, field: usize) -> &mut V
+    fn entry_apart(&mut self, tuples: &Tuples<'_>, row: u32) -> &mut V
     where
         V: Default,
     {
-        self.entry(Selection { row, positions: &[field] })
+        let row = tuples.rows.row((row - tuples.first) as usize);
+        self.entry(Selection { row, positions: &[tuples.view.key[0]] })
     }
 
     /// The key's value. Reading is not a change.

@@ -224,12 +224,16 @@ impl Write {
 
     fn finish_round(&mut self, load: &mut Load) -> Result {
         let (started, reports) = (Instant::now(), self.producer.context().clone());
-        while self.producer.in_flight_count() > 0 {
+        while let in_flight @ 1.. = self.producer.in_flight_count() {
             if started.elapsed() > PATIENCE {
                 let symptom = format!("no broker has taken the records for `{}` yet", self.topic);
                 return Err(reports.health.explain(symptom));
             }
-            self.producer.poll(Duration::from_millis(1).max(started.elapsed() / 16));
+            // A poll that waits would spin through its last millisecond.
+            self.producer.poll(Duration::ZERO);
+            if self.producer.in_flight_count() == in_flight {
+                std::thread::sleep(Duration::from_micros(100).max(started.elapsed() / 16));
+            }
         }
         let mut failures = std::mem::take(&mut *reports.failures.lock());
         let sent = std::mem::take(&mut load.sent);

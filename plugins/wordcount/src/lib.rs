@@ -1,10 +1,11 @@
 //! Counts words, in plain Rust: a string method and a hash map.
 
+use compact_str::CompactString;
 use foldhash::HashMap;
 use gale_plugin_api::prelude::*;
 
 export! {
-    /// Splits the first field on white space, and emits each `word`.
+    /// Splits the first field on ASCII white space, and emits each `word`.
     bolt split: Split,
     /// Counts each `word`. When the input ends, it emits `word` and `count`, sorted by word.
     bolt count: Count,
@@ -26,14 +27,14 @@ impl Bolt for Split {
     }
 
     fn execute(&mut self, line: Tuple, out: &mut Output) -> Result {
-        line.text(0)?.split_whitespace().for_each(|word| out.emit(word));
+        line.text(0)?.split_ascii_whitespace().for_each(|word| out.emit(word));
         Ok(())
     }
 }
 
 struct Count {
     word: Field,
-    counts: HashMap<String, i64>,
+    counts: HashMap<CompactString, i64>,
 }
 
 impl Bolt for Count {
@@ -49,16 +50,17 @@ impl Bolt for Count {
 
     fn execute(&mut self, tuple: Tuple, _: &mut Output) -> Result {
         let word = tuple.text(&self.word)?;
-        // `entry` would need a `String` even for a word that is already there.
+        // `entry` would need an owned key even for a word that is already there.
         match self.counts.get_mut(word) {
             Some(count) => *count += 1,
-            None => _ = self.counts.insert(word.to_owned(), 1),
+            None => _ = self.counts.insert(word.into(), 1),
         }
         Ok(())
     }
 
     fn end(&mut self, _: End, out: &mut Output) -> Result {
-        let mut counts: Vec<_> = self.counts.iter().collect();
+        let mut counts: Vec<_> =
+            self.counts.iter().map(|(word, count)| (word.as_str(), count)).collect();
         counts.sort_unstable();
         counts.into_iter().for_each(|count| out.emit(count));
         Ok(())
@@ -98,9 +100,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn splits_on_any_white_space() -> Result {
+    fn splits_on_runs_of_white_space() -> Result {
         let mut split = TestBolt::of::<Split>().input(["line"]).open()?;
-        split.send_all([" red\tfox ", "", "grey\u{a0}owl"])?;
+        split.send_all([" red\tfox ", "", "grey  owl"])?;
         assert_eq!(split.emitted(), ["red", "fox", "grey", "owl"]);
         Ok(())
     }

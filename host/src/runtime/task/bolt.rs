@@ -18,6 +18,9 @@ use crate::runtime::outlet::Seat;
 use crate::runtime::shared::Halt;
 use crate::state::Staged;
 
+/// Parcels of this size gather only under heavy load.
+const BULK_BYTES: usize = 4 << 10;
+
 pub struct BoltTask {
     links: Vec<Arc<Link>>,
     alignment: Alignment,
@@ -100,6 +103,7 @@ impl BoltTask {
         if self.hand.is_none() && !full && !suspicious {
             self.hand = self.alignment.next_parcel(&station.mailbox).map(|(lane, parcel)| {
                 self.markers.observe(runner, &parcel);
+                crate::scheduling::set_bulk(parcel.size() >= BULK_BYTES);
                 Hand::new(parcel, Some(lane))
             });
         }
