@@ -127,7 +127,7 @@ impl<V: Stored> Keyed<V> {
     }
 
     /// As [`Tuples::each`], with the [entry](Self::entry) of each tuple's key. For a short key of one
-    /// field it is about twice as fast, since it looks many keys up at once.
+    /// field it is faster, since it looks many keys up at once.
     ///
     /// ```
     /// # use gale_plugin_api::{Tuples, prelude::*};

@@ -12,6 +12,13 @@ import org.apache.storm.tuple.Fields;
 /** A topology in a straight line. Storm has no end of input, so a second stream carries one. */
 final class Chain {
   static final String END = "end";
+
+  /**
+   * Storm flushes only as much of a batch as its queue has room for, and the rest waits for the next
+   * emit. So once the input is over, empty tuples keep coming on this stream.
+   */
+  static final String NUDGE = "nudge";
+
   static final Semaphore TASKS_OPENED = new Semaphore(0);
   static final Semaphore TASKS_FINISHED = new Semaphore(0);
 
@@ -60,7 +67,8 @@ final class Chain {
 
   private BoltDeclarer append(Step step, int tasks) {
     String name = step.getClass().getSimpleName();
-    BoltDeclarer bolt = builder.setBolt(name, step, tasks).allGrouping(last, END);
+    BoltDeclarer bolt =
+        builder.setBolt(name, step, tasks).allGrouping(last, END).allGrouping(last, NUDGE);
     last = name;
     boltTasks += tasks;
     return bolt;

@@ -5,6 +5,7 @@ import org.apache.storm.task.OutputCollector;
 import org.apache.storm.task.ShellBolt;
 import org.apache.storm.task.TopologyContext;
 import org.apache.storm.tuple.Tuple;
+import org.apache.storm.utils.Utils;
 
 /** A multilang bolt that emits words. Its input must be tracked, so that the end follows its acks. */
 final class Shell extends Step {
@@ -24,10 +25,10 @@ final class Shell extends Step {
 
   @Override
   public void execute(Tuple input) {
-    if (input.getSourceStreamId().equals(Chain.END)) {
-      super.execute(input);
-    } else {
+    if (input.getSourceStreamId().equals(Utils.DEFAULT_STREAM_ID)) {
       process(input);
+    } else {
+      super.execute(input);
     }
   }
 

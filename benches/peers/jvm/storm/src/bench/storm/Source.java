@@ -14,12 +14,15 @@ import org.apache.storm.tuple.Values;
 
 /** A spout that emits its input once in each pass, waits for its acks, and marks the end. */
 abstract class Source extends BaseRichSpout {
+  private static final long NUDGE_NANOS = 10_000_000;
+
   private transient SpoutOutputCollector collector;
   private transient boolean tracked;
   private transient Pass pass;
   private transient boolean running;
   private transient long emitted;
   private transient long acked;
+  private transient long lastNudge;
 
   abstract void rewind() throws IOException;
 
@@ -43,6 +46,10 @@ abstract class Source extends BaseRichSpout {
       } else if (running) {
         advance();
       }
+      if (pass != null && exhausted() && System.nanoTime() - lastNudge > NUDGE_NANOS) {
+        collector.emit(Chain.NUDGE, new Values(), tracked ? Chain.NUDGE : null);
+        lastNudge = System.nanoTime();
+      }
     } catch (IOException failure) {
       throw new UncheckedIOException(failure);
     }
@@ -50,7 +57,9 @@ abstract class Source extends BaseRichSpout {
 
   @Override
   public void ack(Object id) {
-    acked++;
+    if (id instanceof Long) {
+      acked++;
+    }
   }
 
   @Override
@@ -62,6 +71,7 @@ abstract class Source extends BaseRichSpout {
   public void declareOutputFields(OutputFieldsDeclarer declarer) {
     declarer.declare(new Fields("value"));
     declarer.declareStream(Chain.END, new Fields());
+    declarer.declareStream(Chain.NUDGE, new Fields());
   }
 
   private void startPass() throws IOException {

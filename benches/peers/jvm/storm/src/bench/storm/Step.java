@@ -54,7 +54,11 @@ abstract class Step extends BaseRichBolt {
       return;
     }
     try {
-      process(input);
+      if (input.getSourceStreamId().equals(Chain.NUDGE)) {
+        collector.emit(Chain.NUDGE, input, new Values());
+      } else {
+        process(input);
+      }
     } catch (IOException failure) {
       throw new UncheckedIOException(failure);
     }
@@ -65,6 +69,7 @@ abstract class Step extends BaseRichBolt {
   public void declareOutputFields(OutputFieldsDeclarer declarer) {
     declarer.declare(outputs);
     declarer.declareStream(Chain.END, new Fields());
+    declarer.declareStream(Chain.NUDGE, new Fields());
   }
 
   private void upstreamEnded() {
