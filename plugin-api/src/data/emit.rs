@@ -139,7 +139,7 @@ fn signed(value: u64) -> u64 {
 }
 
 impl Emit for ValueRef<'_> {
-    #[inline]
+    #[inline(always)]
     fn emit_into(&self, row: &mut impl Sink) {
         match *self {
             Self::Null => row.cell(Cell::default()),

@@ -145,13 +145,21 @@ impl<V> KeyMap<V> {
     #[inline(always)]
     pub(crate) fn locate(&self, key: impl Emit) -> Guess {
         // The first entry whose tag fits is nearly always the one, and comparing keys would wait.
-        let first = |cell| {
-            self.short.find_bucket_index(hash_cell(&self.hasher, cell), |entry| {
-                prefetch(entry);
-                true
-            })
-        };
-        Guess(short(key).and_then(first).unwrap_or(usize::MAX))
+        let Some(cell) = short(&key) else { return self.locate_long(key) };
+        let first = self.short.find_bucket_index(hash_cell(&self.hasher, cell), |entry| {
+            prefetch(entry);
+            true
+        });
+        Guess(first.unwrap_or(usize::MAX))
+    }
+
+    /// Only brings the stored key into the cache.
+    #[inline(always)]
+    fn locate_long(&self, key: impl Emit) -> Guess {
+        if let Some((stored, _)) = self.long.find(hash(&self.hasher, key), |_| true) {
+            [stored.first(), stored.last()].into_iter().flatten().for_each(prefetch);
+        }
+        Guess(usize::MAX)
     }
 
     /// The key's value, if the guess was right.

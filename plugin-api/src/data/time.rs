@@ -52,6 +52,7 @@ impl Timestamp {
     }
 }
 
+#[inline]
 fn micros(duration: Duration) -> i64 {
     duration.as_micros().try_into().unwrap_or(i64::MAX)
 }
@@ -59,6 +60,7 @@ fn micros(duration: Duration) -> i64 {
 impl Add<Duration> for Timestamp {
     type Output = Self;
 
+    #[inline]
     fn add(self, duration: Duration) -> Self {
         Self(self.0.saturating_add(micros(duration)))
     }

@@ -26,7 +26,7 @@ pub struct Config {
 }
 
 pub enum Write {
-    AtOnce(Relay<Session>),
+    AtOnce(Box<Relay<Session>>),
     AtCheckpoints(Box<Committer>),
 }
 
@@ -40,7 +40,7 @@ impl Bolt for Write {
     fn prepare(config: Config, context: &mut Context<'_>) -> Result<Self> {
         Ok(match context.guarantee {
             Guarantee::ExactlyOnce => Self::AtCheckpoints(Committer::open(config, context)?.into()),
-            _ => Self::AtOnce(Relay::prepare(config, context)?),
+            _ => Self::AtOnce(Box::new(Relay::prepare(config, context)?)),
         })
     }
 

@@ -7,6 +7,7 @@ mod discard;
 mod expression;
 mod file;
 mod filter;
+mod find;
 mod function;
 mod lookup;
 mod map;

@@ -6,7 +6,8 @@ use std::ops::ControlFlow;
 use gale_plugin_api::Prefix;
 use memchr::{memchr, memrchr};
 use serde::{Deserialize, Serialize};
-use wide::u8x16;
+
+use crate::find::find;
 
 const BLOCK: usize = 128 << 10;
 /// How much is checked as UTF-8 in one go. It is little enough to stay in the fastest cache.
@@ -217,16 +218,6 @@ impl Lines {
         if self.buffer.capacity() > 4 * needed {
             self.buffer.shrink_to_fit();
         }
-    }
-}
-
-/// As `memchr`, whose call costs more than the search when a line is short.
-#[inline(always)]
-fn find(byte: u8, bytes: &[u8]) -> Option<usize> {
-    let near = bytes.first_chunk().map(|&near| u8x16::from_array(near).simd_eq(u8x16::splat(byte)));
-    match near.map_or(0, u8x16::to_bitmask) {
-        0 => memchr(byte, bytes),
-        found => Some(found.trailing_zeros() as usize),
     }
 }
 

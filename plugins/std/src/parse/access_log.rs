@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use gale_plugin_api::did_you_mean;
 use gale_plugin_api::prelude::*;
-use memchr::memchr;
 
 use super::record::{Record, Type};
+use crate::find::find;
 
 pub const FIELDS: [(&str, Type); 10] = [
     ("client", Type::Text),
@@ -65,23 +65,30 @@ impl AccessLog {
     }
 
     /// The calendar is consulted once a day, not once a line.
-    #[inline]
+    #[inline(always)]
     fn time(&mut self, text: &str) -> Option<Timestamp> {
-        let mut day: [u8; TIME_LENGTH] = text.as_bytes().try_into().ok()?;
+        let text: &[u8; TIME_LENGTH] = text.as_bytes().try_into().ok()?;
         let mut seconds = 0;
         for (at, limit) in [(12, 24), (15, 60), (18, 60)] {
-            let [tens, ones] = [at, at + 1].map(|at| std::mem::replace(&mut day[at], b'0') ^ b'0');
+            let [tens, ones] = [at, at + 1].map(|at| text[at] ^ b'0');
             let value = u64::from(tens) * 10 + u64::from(ones);
-            seconds = (ones < 10 && value < limit).then_some(seconds * 60 + value)?;
+            let fits = text[at - 1] == b':' && ones < 10 && value < limit;
+            seconds = fits.then_some(seconds * 60 + value)?;
         }
-        let midnight = match self.midnight {
-            Some((known, midnight)) if known == day => midnight,
-            _ => {
-                let midnight = jiff::Timestamp::strptime("%d/%b/%Y:%H:%M:%S %z", day).ok()?;
-                self.midnight.insert((day, Timestamp::from_micros(midnight.as_microsecond()))).1
+        let midnight = match &self.midnight {
+            Some((day, midnight)) if day[..12] == text[..12] && day[20..] == text[20..] => {
+                *midnight
             }
+            _ => self.start_day(*text)?,
         };
         Some(midnight + Duration::from_secs(seconds))
+    }
+
+    #[cold]
+    fn start_day(&mut self, mut day: [u8; TIME_LENGTH]) -> Option<Timestamp> {
+        day[12..20].copy_from_slice(b"00:00:00");
+        let midnight = jiff::Timestamp::strptime("%d/%b/%Y:%H:%M:%S %z", day).ok()?;
+        Some(self.midnight.insert((day, Timestamp::from_micros(midnight.as_microsecond()))).1)
     }
 }
 
@@ -96,7 +103,7 @@ fn split(line: &str) -> Result<[&str; 10], &'static str> {
     if ident != "-" && user.contains(' ') {
         return Err("client at its start");
     }
-    let end = memchr(b']', rest.as_bytes()).filter(|&end| end > 1).ok_or("[time]")?;
+    let end = find(b']', rest.as_bytes()).filter(|&end| end > 1).ok_or("[time]")?;
     let time = &rest[..end];
     let (request, rest) = rest[end + 1..].strip_prefix(' ').and_then(quoted).ok_or("request")?;
     let (status, rest) = word(rest);
@@ -136,7 +143,7 @@ fn split_request(request: &str) -> [&str; 3] {
 /// Up to the next space, and what follows that.
 #[inline(always)]
 fn word(text: &str) -> (&str, &str) {
-    match text.bytes().position(|byte| byte == b' ') {
+    match find(b' ', text.as_bytes()) {
         Some(space) => (&text[..space], &text[space + 1..]),
         None => (text, ""),
     }
@@ -155,7 +162,7 @@ fn quoted(text: &str) -> Option<(&str, &str)> {
 pub fn closing_quote(text: &str) -> Option<usize> {
     let (bytes, mut from) = (text.as_bytes(), 0);
     loop {
-        let quote = from + memchr(b'"', &bytes[from..])?;
+        let quote = from + find(b'"', &bytes[from..])?;
         if bytes[..quote].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 0 {
             return Some(quote);
         }

@@ -68,7 +68,7 @@ impl Record {
 
     #[inline]
     pub fn clear(&mut self) {
-        self.slots.fill(Slot::Scalar(ValueRef::Null));
+        self.slots.fill_with(|| Slot::Scalar(ValueRef::Null));
         self.unescaped.clear();
         self.nested.clear();
     }
@@ -78,7 +78,7 @@ impl Record {
         self.slots.iter().any(|slot| matches!(slot, Slot::Scalar(value) if !value.is_null()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, field: usize, value: ValueRef<'static>) {
         self.slots[field] = Slot::Scalar(value);
     }
@@ -89,20 +89,30 @@ impl Record {
     }
 
     /// Sets a field to this text, which is copied only if it is not a part of `line`.
-    #[inline]
+    #[inline(always)]
     pub fn set_text(&mut self, field: usize, text: &str, line: &str) {
         let start = text.as_ptr().addr().wrapping_sub(line.as_ptr().addr());
-        self.slots[field] = if start < line.len() {
-            Slot::InLine(start..start + text.len())
+        if start < line.len() {
+            self.slots[field] = Slot::InLine(start..start + text.len());
         } else {
+            let start = self.unescaped.len();
             self.unescaped.push_str(text);
-            Slot::Unescaped(self.unescaped.len() - text.len()..self.unescaped.len())
-        };
+            self.slots[field] = Slot::Unescaped(start..self.unescaped.len());
+        }
     }
 
     /// Sets a field to what this text means in the field's type.
-    #[inline]
+    #[inline(always)]
     pub fn convert(&mut self, field: usize, text: &str, line: &str) -> Result {
+        match self.types[field] {
+            Type::Text => self.set_text(field, text, line),
+            Type::Int if let Ok(int) = text.parse() => self.set(field, ValueRef::Int(int)),
+            _ => return self.interpret(field, text, line),
+        }
+        Ok(())
+    }
+
+    fn interpret(&mut self, field: usize, text: &str, line: &str) -> Result {
         let value = match self.types[field] {
             Type::Text => None,
             Type::Any => infer(text),

@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use memchr::memchr;
+use crate::find::find;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fault {
@@ -48,13 +48,14 @@ pub fn cells(row: &str, separator: u8) -> impl Iterator<Item = Result<Cell<'_>, 
 #[inline(always)]
 fn first_cell(text: &str, separator: u8) -> Result<(Cell<'_>, &str), Fault> {
     let is_padding = |c| c == ' ' && separator != b' ';
-    let Some(inside) = text.trim_start_matches(is_padding).strip_prefix('"') else {
-        let end = text.bytes().position(|byte| byte == separator).unwrap_or(text.len());
+    let unpadded = if text.starts_with(' ') { text.trim_start_matches(is_padding) } else { text };
+    let Some(inside) = unpadded.strip_prefix('"') else {
+        let end = find(separator, text.as_bytes()).unwrap_or(text.len());
         return Ok((Cell { raw: &text[..end], is_quoted: false }, &text[end..]));
     };
     let mut end = 0;
     loop {
-        end += memchr(b'"', &inside.as_bytes()[end..]).ok_or(Fault::OpenQuote)?;
+        end += find(b'"', &inside.as_bytes()[end..]).ok_or(Fault::OpenQuote)?;
         if !inside[end + 1..].starts_with('"') {
             break;
         }
