@@ -81,7 +81,7 @@ fn a_branch_can_be_added_changed_and_removed() {
     let counting = Counting::start(TOPOLOGY, &[]);
     let branch = |format: &str| {
         let config = format!("{{ path = 'copy', mode = 'replace', format = '{format}' }}");
-        let bolt = format!("[bolts.copy]\ncomponent = 'std.write'\ninputs = ['numbers']");
+        let bolt = "[bolts.copy]\ncomponent = 'std.write'\ninputs = ['numbers']";
         counting.edit("[bolts.out]", &format!("{bolt}\nconfig = {config}\n[bolts.out]"));
         counting.reload().exited(0);
         counting.await_flow();

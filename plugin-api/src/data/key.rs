@@ -108,11 +108,15 @@ impl<'a> KeyRef<'a> {
 }
 
 impl Emit for KeyRef<'_> {
-    #[inline]
+    #[inline(always)]
     fn emit_into(&self, row: &mut impl Sink) {
+        #[inline(never)]
+        fn decode(bytes: &[u8], row: &mut impl Sink) {
+            List(bytes).for_each(|value| value.emit_into(row));
+        }
         match self.0 {
             Form::Short(cell) => row.cell(*cell),
-            Form::Long(bytes) => List(bytes).for_each(|value| value.emit_into(row)),
+            Form::Long(bytes) => decode(bytes, row),
         }
     }
 }
