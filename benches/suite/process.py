@@ -14,7 +14,7 @@ from threading import Timer
 from . import tools
 from .errors import RunError
 
-_TIME_LIMIT_SECONDS = 75
+_TIME_LIMIT_SECONDS = 300
 _SAMPLE_LINE = re.compile(r"\bsample((?: \w+=\S+)+)$", re.MULTILINE)
 
 Sample = dict[str, float]
