@@ -207,8 +207,12 @@ JOBS = [
         "Requests by status and minute in 1 GB of access log",
         4_400_000,
         answers.STATUSES_BY_MINUTE,
-        [Contender("gale", Gale("access-log")), Contender("mawk", Mawk("statuses-by-minute.awk"))],
-        [Target("gale", ["mawk"], 3)],
+        [
+            Contender("gale", Gale("access-log")),
+            Contender("gale-all-fields", Gale("access-log-all")),
+            Contender("mawk", Mawk("statuses-by-minute.awk")),
+        ],
+        [Target("gale", ["mawk"], 3), Target("gale-all-fields", ["mawk"], 3)],
         records.access_log,
     ),
     Job(
