@@ -11,10 +11,6 @@ use gale_plugin_api::{Emitter, RowBuf, Rows};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-/// Past either of these, the bolt takes no more until the load in flight is written.
-const FULL_ROWS: usize = 65_536;
-const FULL_BYTES: usize = 8 << 20;
-
 /// How long a write may take before the host is told that the bolt waits for its server.
 const PATIENCE: Duration = Duration::from_secs(3);
 
@@ -25,6 +21,9 @@ pub type Rejected = Vec<(usize, String)>;
 pub trait Destination: Sized + Send + 'static {
     /// As in [`Bolt`].
     type Config: DeserializeOwned + JsonSchema;
+
+    /// With this many rows or bytes waiting, the bolt takes no more until the last load is written.
+    const FULL: (usize, usize) = (65_536, 8 << 20);
 
     /// Checks the config, and gives the fields whose tuples must be written in order, if any.
     fn declare<'c>(config: &'c Self::Config, inputs: &Inputs) -> Result<&'c [String]>;
@@ -167,7 +166,7 @@ impl<D: Destination> Bolt for Relay<D> {
     }
 
     fn before_ack(&mut self, _: &mut Output<'_>) -> Result {
-        self.advance(self.rows.len() >= FULL_ROWS || self.rows.size() >= FULL_BYTES)
+        self.advance(self.rows.len() >= D::FULL.0 || self.rows.size() >= D::FULL.1)
     }
 
     fn woken(&mut self, _: &mut Output<'_>) -> Result {

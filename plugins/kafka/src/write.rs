@@ -59,6 +59,7 @@ impl Config {
             ("partitioner", "murmur2_random"),
             ("message.timeout.ms", "0"),
             ("delivery.report.only.error", "true"),
+            ("queue.buffering.max.messages", "300000"),
             // Tuples have already gathered while the last load was written.
             ("linger.ms", "2"),
         ];
@@ -122,6 +123,9 @@ struct Load {
 
 impl Destination for Write {
     type Config = Config;
+
+    // Nothing is sent while the end of a load is awaited, so there should be few ends.
+    const FULL: (usize, usize) = (262_144, 16 << 20);
 
     fn declare<'c>(config: &'c Config, inputs: &Inputs) -> Result<&'c [String]> {
         client::check_topic(&config.topic)?;
