@@ -22,11 +22,7 @@ impl Chunks {
         let boundary = |part: usize| next_line_start(&file, length * part as u64 / parts as u64);
         let (start, end) = (boundary(index)?, boundary(index + 1)?);
         file.seek(SeekFrom::Start(start))?;
-        Ok(Self {
-            part: file.take(end - start),
-            buffer: Vec::new(),
-            handed_out: 0,
-        })
+        Ok(Self { part: file.take(end - start), buffer: Vec::new(), handed_out: 0 })
     }
 
     pub fn next_chunk(&mut self) -> io::Result<Option<&str>> {

@@ -32,17 +32,14 @@ pub fn for_each<'a>(text: &'a str, mut visit: impl FnMut(&'a str)) {
 
 #[inline]
 fn ascii_spaces(block: &[u8; BLOCK]) -> u64 {
-    mask(block, |bytes| {
-        bytes.simd_eq(u8x16::splat(b' ')) | within(bytes, b'\t', b'\r')
-    })
+    mask(block, |bytes| bytes.simd_eq(u8x16::splat(b' ')) | within(bytes, b'\t', b'\r'))
 }
 
 /// The bytes of multi-byte spaces that start in this block. They may reach into the next.
 #[inline]
 fn wide_spaces(text: &str, base: usize, block: &[u8; BLOCK]) -> u128 {
-    let possible_starts = mask(block, |bytes| {
-        bytes.simd_eq(u8x16::splat(0xC2)) | within(bytes, 0xE1, 0xE3)
-    });
+    let possible_starts =
+        mask(block, |bytes| bytes.simd_eq(u8x16::splat(0xC2)) | within(bytes, 0xE1, 0xE3));
     set_bits(possible_starts).fold(0, |spaces, at| match text[base + at..].chars().next() {
         Some(space) if space.is_whitespace() => spaces | ((1 << space.len_utf8()) - 1) << at,
         _ => spaces,
@@ -58,9 +55,7 @@ fn within(bytes: u8x16, low: u8, high: u8) -> u8x16 {
 #[inline]
 fn mask(block: &[u8; BLOCK], test: impl Fn(u8x16) -> u8x16) -> u64 {
     let lanes = block.as_chunks::<16>().0.iter().rev();
-    lanes.fold(0, |bits, lane| {
-        bits << 16 | u64::from(test(u8x16::from_array(*lane)).to_bitmask())
-    })
+    lanes.fold(0, |bits, lane| bits << 16 | u64::from(test(u8x16::from_array(*lane)).to_bitmask()))
 }
 
 #[inline]
