@@ -77,8 +77,6 @@ impl Config {
             ("auto.commit.interval.ms", "1000"),
             ("partition.assignment.strategy", "cooperative-sticky"),
             ("fetch.queue.backoff.ms", "10"),
-            // Its limit in bytes stays. This one would run dry during a back-off and a fetch.
-            ("queued.min.messages", "500000"),
             // The client learns of a partition's end only from a fetch that comes back empty.
             ("fetch.wait.max.ms", if self.follow { "500" } else { "20" }),
             ("statistics.interval.ms", "2000"),
