@@ -208,7 +208,7 @@ fn staged_output_is_replaced_and_plans_last_until_their_commit() {
             component: "count".into(),
             task: 0,
             transaction,
-            bytes: Arc::new(vec![1]),
+            bytes: vec![1],
         };
         let staged = staged.iter().map(stage).collect();
         store.commit(&site.1, &Checkpoint { transaction, staged, ..Default::default() }).unwrap();

@@ -218,9 +218,9 @@ pub enum Report {
         answer: Result<Vec<u8>, String>,
     },
     Passed(Passed),
+    /// A committer has published the last committed transaction.
     Published {
         task: u32,
-        transaction: u64,
     },
     /// The store has finished with the checkpoint in hand.
     Saved,

@@ -11,7 +11,7 @@ pub struct Checkpoint {
     pub transaction: u64,
     /// What changed in managed state and positions.
     pub changes: Vec<TaskChanges>,
-    /// All that committers have staged and not yet published. It replaces what was stored.
+    /// What committers have staged. It replaces what was stored, which must have been published.
     pub staged: Vec<Staged>,
     /// Dead letters to publish once this is on disk.
     pub letters: Vec<Letter>,
@@ -34,7 +34,6 @@ pub struct TaskChanges {
 }
 
 /// What one task of a committer will publish for one transaction.
-#[derive(Clone)]
 pub struct Staged {
     /// The component's name.
     pub component: String,
@@ -43,7 +42,7 @@ pub struct Staged {
     /// The transaction's id.
     pub transaction: u64,
     /// The committer's own bytes.
-    pub bytes: std::sync::Arc<Vec<u8>>,
+    pub bytes: Vec<u8>,
 }
 
 /// The last checkpoint, shared out for a plan. For a fresh run, everything but the id is empty.
@@ -58,7 +57,7 @@ pub struct Recovered {
     pub tried_until: u64,
     /// For each component's name, a snapshot for each of its tasks.
     pub state: HashMap<String, Vec<Vec<u8>>>,
-    /// What may not have been published, oldest first.
+    /// What may not have been published.
     pub staged: Vec<Staged>,
     /// As in [`Checkpoint`].
     pub finished: bool,

@@ -305,7 +305,7 @@ fn staged(database: &Database) -> Result<Vec<Staged>> {
     let rows = table.iter()?.map(|row| {
         let (key, bytes) = row?;
         let (transaction, component, task) = key.value();
-        let bytes = Arc::new(bytes.value().to_vec());
+        let bytes = bytes.value().to_vec();
         Ok(Staged { component: component.into(), task: task as usize, transaction, bytes })
     });
     rows.collect()

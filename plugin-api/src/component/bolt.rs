@@ -114,8 +114,7 @@ pub trait Bolt: Sized + Send + 'static {
     }
 
     /// Publishes what was staged, once its checkpoint is on disk, in the order of the transactions.
-    /// After a crash the last few may come again, so record its identity with what it writes, and
-    /// skip any transaction up to the latest that is recorded for that run and task.
+    /// After a crash the same commit may come again, so record its identity with what it writes.
     fn commit(&mut self, commit: Commit<'_>) -> Result {
         Ok(())
     }

@@ -70,9 +70,7 @@ impl Session<'_> {
         match report {
             Report::Answer { task, answer } => self.wiring.hear(task, answer),
             Report::Passed(passed) => self.passed(passed)?,
-            Report::Published { task, transaction } => {
-                self.transactions.published(task, transaction)
-            }
+            Report::Published { task } => self.published(task)?,
             Report::Saved => self.saved()?,
             Report::WantsCheckpoint { transaction, at_once } => {
                 self.transactions.want(transaction, at_once)

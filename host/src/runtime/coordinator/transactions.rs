@@ -1,6 +1,6 @@
 //! Cuts markers, gathers what the tasks hand in at them, and commits transactions in order.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::atomic::Ordering;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -44,8 +44,8 @@ pub struct Transactions {
     /// Checkpoints that wait for the store, each with the number of its tuples.
     ready: VecDeque<(Checkpoint, usize)>,
     saving: Option<(JoinHandle<anyhow::Result<Checkpoint>>, usize)>,
-    /// What each committer task has been told to publish.
-    unpublished: Vec<(u32, Staged)>,
+    /// The committer tasks that have yet to publish the last committed transaction.
+    publishing: HashSet<u32>,
     checkpoint_due: Instant,
     wanted: bool,
     time_due: Instant,
@@ -81,7 +81,7 @@ impl Transactions {
             rounds: VecDeque::new(),
             ready: VecDeque::new(),
             saving: None,
-            unpublished: Vec::new(),
+            publishing: HashSet::new(),
             checkpoint_due: Instant::now() + interval,
             wanted: false,
             time_due: Instant::now(),
@@ -91,7 +91,7 @@ impl Transactions {
 
     /// Whether every marker is passed, and every transaction that was cut is committed and published.
     pub fn are_done(&self) -> bool {
-        self.rounds.is_empty() && self.uncommitted == self.open && self.unpublished.is_empty()
+        self.rounds.is_empty() && self.uncommitted == self.open && self.publishing.is_empty()
     }
 
     pub fn is_saving(&self) -> bool {
@@ -99,8 +99,7 @@ impl Transactions {
     }
 
     fn has_room(&self) -> bool {
-        let unpublished = self.unpublished.iter().map(|(_, staged)| staged.transaction);
-        self.open - unpublished.fold(self.uncommitted, u64::min) < MAX_IN_FLIGHT
+        self.open - self.uncommitted + u64::from(!self.publishing.is_empty()) < MAX_IN_FLIGHT
     }
 
     pub fn want(&mut self, transaction: u64, at_once: bool) {
@@ -109,11 +108,6 @@ impl Transactions {
             (self.wanted, self.checkpoint_due) =
                 (true, self.checkpoint_due.min(Instant::now() + delay));
         }
-    }
-
-    pub fn published(&mut self, task: u32, transaction: u64) {
-        self.unpublished
-            .retain(|(publisher, staged)| *publisher != task || staged.transaction > transaction);
     }
 
     fn abandon(&mut self) {
@@ -225,7 +219,7 @@ impl Session<'_> {
                 component: name.clone(),
                 task,
                 transaction,
-                bytes: passed.staged.into(),
+                bytes: passed.staged,
             });
         }
         while let Some(round) = transactions.rounds.pop_front_if(|round| round.missing == 0) {
@@ -247,9 +241,16 @@ impl Session<'_> {
         self.run.plan.components.iter().any(remembers)
     }
 
+    pub(super) fn published(&mut self, task: u32) -> Result<(), Interrupt> {
+        self.transactions.publishing.remove(&task);
+        self.save_next()
+    }
+
     /// Hands the next checkpoint to the store, on a thread of its own so that the run stays responsive.
+    /// It waits until the one before is published, so that a crash can repeat only the last commit.
     fn save_next(&mut self) -> Result<(), Interrupt> {
         while !self.transactions.is_saving()
+            && self.transactions.publishing.is_empty()
             && let Some((mut checkpoint, tuples)) = self.transactions.ready.pop_front()
         {
             let newly_printed = checkpoint.printed && !self.transactions.printed;
@@ -267,10 +268,6 @@ impl Session<'_> {
                 continue;
             }
             checkpoint.printed = self.transactions.printed;
-            checkpoint.staged.splice(
-                ..0,
-                self.transactions.unpublished.iter().map(|(_, staged)| staged.clone()),
-            );
             let env = self.wiring.env.clone();
             let save = move || {
                 let saved = env
@@ -293,8 +290,7 @@ impl Session<'_> {
         let Some((thread, tuples)) = self.transactions.saving.take() else { return Ok(()) };
         let saved = thread.join().unwrap_or_else(|_| Err(anyhow!("the checkpoint store panicked")));
         // Each checkpoint holds only changes, so none may follow one that is missing.
-        let mut checkpoint = saved.inspect_err(|_| self.transactions.abandon())?;
-        checkpoint.staged.retain(|staged| staged.transaction == checkpoint.transaction);
+        let checkpoint = saved.inspect_err(|_| self.transactions.abandon())?;
         self.committed(checkpoint, tuples);
         self.save_next()
     }
@@ -316,7 +312,7 @@ impl Session<'_> {
                 self.run.plan.components.iter().find(|it| it.name == staged.component)
             {
                 let task = committer.tasks.start + (staged.task % committer.tasks.len()) as u32;
-                self.transactions.unpublished.push((task, staged.clone()));
+                self.transactions.publishing.insert(task);
                 shares.entry(task).or_default().push(staged);
             }
         }
@@ -326,13 +322,15 @@ impl Session<'_> {
         }
     }
 
-    /// Saves the checkpoints that were complete before the data stopped, and says what is lost.
+    /// Saves what checkpoints it can of those that were complete, and says what is lost.
     pub(super) fn salvage(&mut self) -> (Result<(), Interrupt>, Lost) {
         let mut outcome = Ok(());
         while self.transactions.is_saving() {
             outcome = outcome.and(self.saved());
         }
-        let cut: usize = self.transactions.rounds.iter().map(|round| round.tuples).sum();
+        let Transactions { rounds, ready, .. } = &self.transactions;
+        let unsaved = ready.iter().map(|(_, tuples)| *tuples);
+        let cut: usize = rounds.iter().map(|round| round.tuples).chain(unsaved).sum();
         let open: usize =
             self.wiring.spouts().map(|spout| spout.station.outlet.lock().spout.emitted).sum();
         self.transactions.abandon();

@@ -197,7 +197,7 @@ impl Markers {
             runner.station.outlet.lock().write_letters(earlier);
         }
         if !staged.is_empty() {
-            runner.seat.env.report(Report::Published { task: runner.seat.id, transaction });
+            runner.seat.env.report(Report::Published { task: runner.seat.id });
         }
         Ok(())
     }
