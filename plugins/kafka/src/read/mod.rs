@@ -2,22 +2,21 @@
 
 mod claim;
 mod config;
+mod inbox;
 mod pinned;
 mod topic;
 mod unsettled;
 
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use gale_connector::{Start, text_or_bytes};
 use gale_plugin_api::prelude::*;
 use gale_plugin_api::{Emitter, Guarantee, Positions, Progress, Source, Tracking, Transaction};
-use rdkafka::Message;
 use rdkafka::consumer::{CommitMode, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult};
-use rdkafka::message::BorrowedMessage;
 
 use config::{Config, Format, Share};
+use inbox::Record;
 use pinned::Pinned;
 use topic::{Topic, places};
 use unsettled::Unsettled;
@@ -44,6 +43,7 @@ struct Records {
     /// In a shared group, whether a record is settled by its ack, or as soon as it is read.
     receipts: bool,
     unsettled: Unsettled,
+    lost_contact: bool,
     emitter: Emitter,
 }
 
@@ -83,6 +83,7 @@ impl Spout for Read {
                 pinned,
                 receipts: context.guarantee != Guarantee::AtMostOnce,
                 unsettled: Unsettled::default(),
+                lost_contact: false,
                 emitter: context.emitter(),
             },
         })
@@ -101,22 +102,24 @@ impl Spout for Read {
         }
         let (topic, records) = (&self.topic, &mut self.records);
         // An outage queues many errors. One for each call would take far longer than it lasted.
-        let mut next = Ok(Next::Ready);
+        let mut outage = Ok(());
+        while let Some(error) = topic.next_error() {
+            records.handle(topic, &error, &mut outage)?;
+        }
         while !out.flow().should_return() {
-            match topic.consumer.poll(Duration::ZERO) {
-                Some(Ok(record)) => records.emit(&topic.name, &record, out)?,
-                Some(Err(error)) => match records.handle(topic, &error) {
-                    Err(outage) if outage.kind() == ErrorKind::Wait => next = Err(outage),
-                    handled => handled?,
-                },
-                None if topic.consumer.context().served.swap(false, Ordering::Relaxed) => {}
-                None if records.pinned.as_ref().is_some_and(Pinned::is_done) => {
-                    return next.and(Ok(Next::Done));
+            let Some(fetched) = topic.inbox.take() else {
+                let rest = records.ran_dry(topic)?;
+                return outage.and(Ok(rest));
+            };
+            match fetched.record() {
+                Ok(record) => records.emit(&topic.name, &record, out)?,
+                Err((error, reason)) => {
+                    topic.consumer.context().health.note(&error, &reason);
+                    records.handle(topic, &error, &mut outage)?;
                 }
-                None => return next.and(Ok(Next::Idle(ROUNDS))),
             }
         }
-        next
+        outage.and(Ok(Next::Ready))
     }
 
     #[inline]
@@ -207,13 +210,8 @@ impl Read {
 
 impl Records {
     #[inline]
-    fn emit(
-        &mut self,
-        topic: &str,
-        record: &BorrowedMessage<'_>,
-        out: &mut SpoutOutput<'_>,
-    ) -> Result {
-        let (partition, next) = (record.partition(), record.offset() + 1);
+    fn emit(&mut self, topic: &str, record: &Record<'_>, out: &mut SpoutOutput<'_>) -> Result {
+        let (partition, next) = (record.partition, record.offset + 1);
         if let Some(pinned) = &mut self.pinned {
             let reading = pinned.partitions.get_mut(&partition);
             let Some(reading) = reading.filter(|it| it.progress != Progress::Finished) else {
@@ -223,9 +221,8 @@ impl Records {
             reading.report(Progress::Behind);
             out.read_from(&reading.partition);
         }
-        let time = record.timestamp().to_millis().map(Timestamp::from_millis);
-        let rest = (record.key().map(text_or_bytes), topic, partition, record.offset(), time);
-        match (record.payload(), self.format) {
+        let rest = (record.key.map(text_or_bytes), topic, partition, record.offset, record.time);
+        match (record.value, self.format) {
             (Some(json), Format::Json) => match serde_json::from_slice::<serde_json::Value>(json) {
                 Ok(value) => out.emit_with(self.track(partition, next), (Value::from(value), rest)),
                 Err(why) => {
@@ -255,17 +252,31 @@ impl Records {
         Tracking::Receipt(id)
     }
 
-    fn handle(&mut self, topic: &Topic, error: &KafkaError) -> Result {
-        match (error, &mut self.pinned) {
-            (KafkaError::PartitionEOF(partition), pinned) => {
-                pinned.iter_mut().for_each(|pinned| pinned.reached_end(*partition));
-                Ok(())
+    /// Leaves in `outage` an error that calls for waiting.
+    fn handle(&mut self, topic: &Topic, error: &KafkaError, outage: &mut Result) -> Result {
+        match error {
+            KafkaError::PartitionEOF(partition) => {
+                self.pinned.iter_mut().for_each(|pinned| pinned.reached_end(*partition))
             }
-            (KafkaError::MessageConsumptionFatal(_), _) => Err(Error::fatal(error)),
-            (_, pinned) => {
-                pinned.iter_mut().try_for_each(|pinned| pinned.lost_contact(topic))?;
-                Err(topic.fault(error))
+            KafkaError::MessageConsumptionFatal(_) => return Err(Error::fatal(error)),
+            _ => {
+                let fault = topic.fault(error);
+                if fault.kind() != ErrorKind::Wait {
+                    return Err(fault);
+                }
+                self.pinned.iter_mut().try_for_each(|pinned| pinned.lost_contact(topic))?;
+                (self.lost_contact, *outage) = (true, Err(fault));
             }
         }
+        Ok(())
+    }
+
+    /// Errors overtake the inbox, so a partition's end that was in it may date from before an outage.
+    fn ran_dry(&mut self, topic: &Topic) -> Result<Next> {
+        let Some(pinned) = &mut self.pinned else { return Ok(Next::Idle(ROUNDS)) };
+        if std::mem::take(&mut self.lost_contact) {
+            pinned.lost_contact(topic)?;
+        }
+        Ok(if pinned.is_done() { Next::Done } else { Next::Idle(ROUNDS) })
     }
 }

@@ -133,7 +133,7 @@ impl Pinned {
         let new: Vec<_> = (self.known.0 as i32..count as i32).filter(|it| self.owns(*it)).collect();
         let place =
             |it: &i32| (*it, from.get(it).map_or(Offset::Beginning, |at| Offset::Offset(*at)));
-        topic.consumer.incremental_assign(&topic.list(new.iter().map(place))?)?;
+        topic.assign(&topic.list(new.iter().map(place))?)?;
         for number in new {
             let (partition, moved_to) = (self.placeholder.sibling(), from.get(&number).copied());
             self.partitions

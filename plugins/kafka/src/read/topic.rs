@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use gale_plugin_api::{Context, Error, Gauge, Result};
@@ -11,6 +12,7 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
 use serde::Deserialize;
 
+use super::inbox::{Inbox, Queue};
 use super::unsettled::Offsets;
 use crate::client::{self, Health};
 
@@ -20,8 +22,9 @@ pub const TIMEOUT: Duration = Duration::from_secs(3);
 /// What the consumer reports while it is polled.
 pub struct Events {
     pub health: Health,
-    /// Whether a poll has served an event. It then returns nothing, though records may be queued.
-    pub served: AtomicBool,
+    /// Whether a poll has served an event. It then returns nothing, though more may be queued.
+    served: AtomicBool,
+    records: OnceLock<Weak<Queue>>,
     lag: Gauge,
 }
 
@@ -45,6 +48,14 @@ impl ClientContext for Events {
 }
 
 impl ConsumerContext for Events {
+    fn pre_rebalance(&self, _: &BaseConsumer<Self>, change: &Rebalance<'_>) {
+        if let Rebalance::Assign(partitions) = change
+            && let Some(records) = self.records.get().and_then(Weak::upgrade)
+        {
+            records.divert(partitions);
+        }
+    }
+
     fn post_rebalance(&self, consumer: &BaseConsumer<Self>, _: &Rebalance<'_>) {
         self.served.store(true, Ordering::Relaxed);
         let assigned = consumer.assignment().unwrap_or_default();
@@ -85,19 +96,46 @@ impl PartitionStatistics {
 }
 
 pub struct Topic {
+    /// Before the consumer, so that it is dropped first.
+    pub inbox: Inbox,
     pub consumer: BaseConsumer<Events>,
     pub name: String,
 }
 
 impl Topic {
     pub fn open(settings: &ClientConfig, name: &str, context: &Context<'_>) -> Result<Self> {
-        let events =
-            Events { health: Health::default(), served: false.into(), lag: context.gauge("lag") };
+        let events = Events {
+            health: Health::default(),
+            served: false.into(),
+            records: OnceLock::new(),
+            lag: context.gauge("lag"),
+        };
         let mut consumer: BaseConsumer<_> =
             settings.create_with_context(events).map_err(|why| Error::config("options", why))?;
         let waker = context.waker();
         consumer.set_nonempty_callback(move || waker.wake());
-        Ok(Self { consumer, name: name.into() })
+        #[allow(unsafe_code)]
+        // SAFETY: a topic drops its inbox first, and the queue is shared only within a poll.
+        let inbox = unsafe { Inbox::new(&consumer, context.waker()) };
+        consumer.context().records.get_or_init(|| Arc::downgrade(&inbox.queue));
+        Ok(Self { inbox, consumer, name: name.into() })
+    }
+
+    /// Starts to read these partitions, outside the group.
+    pub fn assign(&self, places: &TopicPartitionList) -> KafkaResult<()> {
+        self.inbox.queue.divert(places);
+        self.consumer.incremental_assign(places)
+    }
+
+    /// Serves the consumer's events, up to its next error.
+    pub fn next_error(&self) -> Option<KafkaError> {
+        loop {
+            match self.consumer.poll(Duration::ZERO) {
+                Some(event) => return Some(event.expect_err("records go to the inbox")),
+                None if self.consumer.context().served.swap(false, Ordering::Relaxed) => {}
+                None => return None,
+            }
+        }
     }
 
     pub fn fault(&self, error: &KafkaError) -> Error {
