@@ -6,8 +6,10 @@
 //! as many of its equals got through before it as last time.
 
 use std::collections::HashMap;
+use std::hash::BuildHasher;
 
-use gale_plugin_api::{Error, ErrorKind, Row, Rows};
+use foldhash::quality::FixedState;
+use gale_plugin_api::{Error, ErrorKind, Row, Rows, pack};
 use parking_lot::Mutex;
 
 /// The commits after which a tuple that never came again is forgotten.
@@ -46,8 +48,11 @@ pub struct Verdict {
     pub reason: String,
 }
 
-fn hash(row: Row<'_>) -> u64 {
-    row.hash(&(0..row.len()).collect::<Vec<_>>())
+/// Stronger than the hash that routes, since a collision would condemn an innocent tuple.
+fn hash(row: Row<'_>, scratch: &mut Vec<u8>) -> u64 {
+    scratch.clear();
+    pack(row, scratch);
+    FixedState::default().hash_one(scratch)
 }
 
 /// A component's suspects that are `wanted`, by hash.
@@ -69,7 +74,7 @@ impl Poison {
         max_attempts: u32,
     ) -> Finding {
         let mut suspects = self.0.lock();
-        let suspect = suspects.entry((component.into(), hash(row))).or_default();
+        let suspect = suspects.entry((component.into(), hash(row, &mut Vec::new()))).or_default();
         if std::mem::replace(&mut suspect.passed_before, suspect.passed) != suspect.passed {
             suspect.attempts = 0;
         }
@@ -95,9 +100,9 @@ impl Poison {
         if wanted.is_empty() {
             return None;
         }
-        let fields: Vec<usize> = (0..rows.width()).collect();
+        let mut scratch = Vec::new();
         rows.iter().enumerate().find_map(|(row, values)| {
-            let suspect = wanted.get_mut(&values.hash(&fields))?;
+            let suspect = wanted.get_mut(&hash(values, &mut scratch))?;
             suspect.skipped += u32::from(row == 0);
             Some(Verdict { row, attempts: suspect.attempts, reason: suspect.reason.clone() })
         })
@@ -107,9 +112,9 @@ impl Poison {
     pub fn passed(&self, component: &str, rows: Rows<'_>) {
         let mut suspects = self.0.lock();
         let mut own = of_component(&mut suspects, component, |_| true);
-        let fields: Vec<_> = (0..rows.width()).collect();
+        let mut scratch = Vec::new();
         for row in rows.iter() {
-            if let Some(suspect) = own.get_mut(&row.hash(&fields)) {
+            if let Some(suspect) = own.get_mut(&hash(row, &mut scratch)) {
                 suspect.passed += 1;
             }
         }

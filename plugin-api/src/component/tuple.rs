@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::abi::Cell;
 use crate::{Emit, Error, Input, Result, Row, Sink, Timestamp, Value, ValueRef};
 
 /// An input and the positions of its key, worked out once.
@@ -41,7 +42,7 @@ macro_rules! typed_getters {
         #[inline]
         pub fn $name(self, field: impl FieldName) -> Result<$result> {
             let position = field.position(self)?;
-            self.row.get(position).and_then(ValueRef::$convert).ok_or_else(|| self.mismatch(position, $expected))
+            self.found(self.row.get(position).and_then(ValueRef::$convert), position, $expected)
         }
     )*};
 }
@@ -51,7 +52,7 @@ impl<'a> Tuple<'a> {
     #[inline(always)]
     pub fn get(self, field: impl FieldName) -> Result<ValueRef<'a>> {
         let position = field.position(self)?;
-        self.row.get(position).ok_or_else(|| self.mismatch(position, ""))
+        self.found(self.row.get(position), position, "")
     }
 
     /// A text field.
@@ -59,7 +60,7 @@ impl<'a> Tuple<'a> {
     pub fn text(self, field: impl FieldName) -> Result<&'a str> {
         let position = field.position(self)?;
         let text = self.row.cells.get(position).and_then(|cell| cell.text(self.row.arena));
-        text.ok_or_else(|| self.mismatch(position, "text"))
+        self.found(text, position, "text")
     }
 
     typed_getters! {
@@ -102,6 +103,7 @@ impl<'a> Tuple<'a> {
     }
 
     /// The component and stream that it came from, and the names of its fields.
+    #[inline]
     pub fn source(self) -> &'a Input {
         &self.view.input
     }
@@ -117,17 +119,33 @@ impl<'a> Tuple<'a> {
         self.source_task
     }
 
-    #[cold]
-    fn mismatch(self, position: usize, expected: &str) -> Error {
-        let Input { component, fields, .. } = self.source();
-        match fields.get(position).zip(self.row.get(position)) {
-            Some((name, value)) => Error::reject(format_args!(
-                "field `{name}` is {}, not {expected}",
-                value.type_name()
-            )),
-            None => Error::fatal(format_args!(
-                "`{component}` emits no field {position}, only {fields:?}"
-            )),
+    /// The error gets only parts of the tuple, or every tuple would be put in memory for its sake.
+    #[inline(always)]
+    fn found<T>(self, value: Option<T>, position: usize, expected: &str) -> Result<T> {
+        let Row { cells, arena } = self.row;
+        match value {
+            Some(value) => Ok(value),
+            None => Err(mismatch(self.source(), position, cells.get(position), arena, expected)),
+        }
+    }
+}
+
+#[cold]
+fn mismatch(
+    source: &Input,
+    position: usize,
+    cell: Option<&Cell>,
+    arena: &[u8],
+    expected: &str,
+) -> Error {
+    let Input { component, fields, .. } = source;
+    match fields.get(position).zip(cell) {
+        Some((name, cell)) => Error::reject(format_args!(
+            "field `{name}` is {}, not {expected}",
+            cell.value(arena).type_name()
+        )),
+        None => {
+            Error::fatal(format_args!("`{component}` emits no field {position}, only {fields:?}"))
         }
     }
 }

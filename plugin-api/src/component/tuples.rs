@@ -22,12 +22,23 @@ impl<'a> Tuples<'a> {
     pub fn each(
         self,
         out: &mut Output<'_>,
+        execute: impl FnMut(Tuple<'_>, &mut Output<'_>) -> Result,
+    ) -> Result {
+        self.each_writing(false, out, execute)
+    }
+
+    /// `writes_state` says whether each tuple counts as a change of managed state from its start.
+    #[inline(always)]
+    pub(crate) fn each_writing(
+        self,
+        writes_state: bool,
+        out: &mut Output<'_>,
         mut execute: impl FnMut(Tuple<'_>, &mut Output<'_>) -> Result,
     ) -> Result {
         let (cursor, link) = (out.writer.cursor(), &**out.writer.link);
         let should_return = out.writer.return_flag();
         for (tuple, row) in self.iter().zip(self.first..) {
-            link.forget_writes();
+            link.set_wrote_state(writes_state);
             out.origin = row;
             execute(tuple, out)?;
             cursor.store(row + 1, Ordering::Release);

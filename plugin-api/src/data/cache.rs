@@ -2,12 +2,18 @@
 #![allow(unsafe_code)]
 
 use std::alloc::Layout;
+#[cfg(all(target_arch = "x86_64", not(miri)))]
+use std::arch::x86_64 as x86;
 use std::ptr::NonNull;
 
 use allocator_api2::alloc::{AllocError, Allocator, Global};
 
+use super::cell::Cell;
+
 const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
+/// Fewer than these are likely to be read at once, and are better left in the cache.
+const MANY_BYTES: usize = 4 << 10;
 
 /// Puts a table in huge pages once it fills half of one. In small pages, nearly every lookup would
 /// also miss the processor's cache of address translations.
@@ -43,42 +49,93 @@ pub fn prefetch<T>(value: &T) {
     #[cfg(all(target_arch = "x86_64", not(miri)))]
     // SAFETY: a prefetch reads nothing, and every x86-64 has the instruction.
     unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast());
+        x86::_mm_prefetch::<{ x86::_MM_HINT_T0 }>(std::ptr::from_ref(value).cast());
     }
 }
 
-/// A type with no padding.
-pub trait Plain: Copy {}
-impl Plain for u8 {}
-impl Plain for super::cell::Cell {}
-
-/// Appends items that another core will read, past this one's cache if there are many.
+/// Appends bytes that another core will read, past this one's cache if there are many.
 ///
 /// An ordinary store must first take its line from the core that last read it. Between cores that
 /// share no cache, that is ten times as slow as writing to memory.
-pub fn extend_past_cache<T: Plain>(to: &mut Vec<T>, items: &[T]) {
-    #[cfg(all(target_arch = "x86_64", not(miri)))]
-    if size_of_val(items) >= 4 << 10 {
-        use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
-        to.reserve(items.len());
-        let (source, len) = (items.as_ptr().cast::<u8>(), size_of_val(items));
-        let target = to.spare_capacity_mut().as_mut_ptr().cast::<u8>();
-        let head = target.addr().wrapping_neg() % CACHE_LINE;
-        let tail = len - (len - head) % CACHE_LINE;
-        // SAFETY: the three parts cover the reserved room exactly, the middle one is aligned, and
-        // the fence makes its stores ordinary before anything reads them.
-        return unsafe {
-            target.copy_from_nonoverlapping(source, head);
-            for at in (head..tail).step_by(size_of::<__m128i>()) {
-                _mm_stream_si128(target.add(at).cast(), _mm_loadu_si128(source.add(at).cast()));
-            }
-            target.add(tail).copy_from_nonoverlapping(source.add(tail), len - tail);
-            _mm_sfence();
-            to.set_len(to.len() + items.len());
-        };
+pub fn extend_past_cache(to: &mut Vec<u8>, bytes: &[u8]) {
+    if bytes.len() < MANY_BYTES {
+        return to.extend_from_slice(bytes);
     }
-    to.extend_from_slice(items);
+    to.reserve(bytes.len());
+    let (head, rest) = bytes.split_at(to.as_ptr_range().end.addr().wrapping_neg() % CACHE_LINE);
+    let (lines, tail) = rest.as_chunks::<CACHE_LINE>();
+    to.extend_from_slice(head);
+    let stream = Stream;
+    for (room, line) in
+        to.spare_capacity_mut().as_chunks_mut::<CACHE_LINE>().0.iter_mut().zip(lines)
+    {
+        for (room, part) in room.as_chunks_mut::<16>().0.iter_mut().zip(line.as_chunks().0) {
+            // SAFETY: the room is aligned, since the head filled the line before it.
+            unsafe { stream.write(room.as_mut_ptr().cast(), *part) };
+        }
+    }
+    drop(stream);
+    // SAFETY: the lines have been written.
+    unsafe { to.set_len(to.len() + size_of_val(lines)) };
+    to.extend_from_slice(tail);
+}
+
+/// As [`extend_past_cache`] for `len` cells, where each long one is replaced with what `adopt` gives.
+#[inline(always)]
+pub fn map_past_cache<'a>(
+    to: &mut Vec<Cell>,
+    len: usize,
+    cells: impl Iterator<Item = &'a Cell>,
+    mut adopt: impl FnMut(Cell) -> Cell,
+) {
+    to.reserve(len);
+    if len * size_of::<Cell>() < MANY_BYTES || to.as_ptr().addr() % size_of::<Cell>() != 0 {
+        return to.extend(cells.map(|&cell| if cell.is_long() { adopt(cell) } else { cell }));
+    }
+    let (stream, mut written) = (Stream, 0);
+    for (room, cell) in to.spare_capacity_mut()[..len].iter_mut().zip(cells) {
+        // SAFETY: a cell's room is 16 bytes, and the first is aligned.
+        let mut write =
+            |cell: &Cell| unsafe { stream.write(room.as_mut_ptr().cast(), *cell.raw()) };
+        if cell.is_long() {
+            write(&adopt(*cell))
+        } else {
+            write(cell)
+        }
+        written += 1;
+    }
+    drop(stream);
+    // SAFETY: so many cells have been written.
+    unsafe { to.set_len(to.len() + written) };
+}
+
+/// Stores that go past the cache, where the processor can. Dropping it makes them ordinary.
+struct Stream;
+
+impl Stream {
+    /// # Safety
+    /// `room` must be writable and aligned to 16 bytes, and is not to be used until the drop.
+    #[inline(always)]
+    unsafe fn write(&self, room: *mut [u8; 16], bytes: [u8; 16]) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            #[cfg(all(target_arch = "x86_64", not(miri)))]
+            x86::_mm_stream_si128(room.cast(), x86::_mm_loadu_si128(bytes.as_ptr().cast()));
+            #[cfg(not(all(target_arch = "x86_64", not(miri))))]
+            room.write(bytes);
+        }
+    }
+}
+
+impl Drop for Stream {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[cfg(all(target_arch = "x86_64", not(miri)))]
+        // SAFETY: every x86-64 has the instruction.
+        unsafe {
+            x86::_mm_sfence()
+        }
+    }
 }
 
 #[cfg(test)]

@@ -82,22 +82,22 @@ impl Cell {
     /// Packs the first `len` of 16 readable bytes, with no branch on the length.
     #[inline]
     pub(crate) fn masked(tag: u8, window: &[u8; 16], len: usize) -> Self {
-        /// For each length, the bytes to keep, and that length in the tag's place.
+        /// For each length, the bytes to keep, and the tag of such text.
         const SHAPES: [(u8x16, u8x16); 16] = {
             let (mut shapes, mut len) = ([(u8x16::ZERO, u8x16::ZERO); 16], 0);
             while len < 16 {
-                let (keep, length) = ((1_u128 << (8 * len)) - 1, (len as u128) << 120);
-                shapes[len] = (
-                    u8x16::from_array(keep.to_le_bytes()),
-                    u8x16::from_array(length.to_le_bytes()),
-                );
+                let keep = (1_u128 << (8 * len)) - 1;
+                let text = (TAG_INLINE_TEXT as u128 | len as u128) << 120;
+                shapes[len] =
+                    (u8x16::from_array(keep.to_le_bytes()), u8x16::from_array(text.to_le_bytes()));
                 len += 1;
             }
             shapes
         };
-        let ((keep, length), tag) = (SHAPES[len & MAX_INLINE], u128::from(tag) << 120);
+        let ((keep, text), retag) =
+            (SHAPES[len & MAX_INLINE], u128::from(tag ^ TAG_INLINE_TEXT) << 120);
         let bytes =
-            u8x16::from_array(*window) & keep | length | u8x16::from_array(tag.to_le_bytes());
+            (u8x16::from_array(*window) & keep | text) ^ u8x16::from_array(retag.to_le_bytes());
         let bits = u128::from_le_bytes(bytes.to_array());
         Self { low: bits as u64, high: (bits >> 64) as u64 }
     }
@@ -127,9 +127,14 @@ impl Cell {
     }
 
     #[inline]
-    fn raw(&self) -> &[u8; 16] {
+    pub(super) fn raw(&self) -> &[u8; 16] {
         // SAFETY: a cell is 16 initialised bytes with no padding.
         unsafe { &*std::ptr::from_ref(self).cast() }
+    }
+
+    #[inline]
+    pub(crate) fn vector(self) -> u8x16 {
+        u8x16::from_array(*self.raw())
     }
 
     #[inline]

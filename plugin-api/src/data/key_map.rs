@@ -129,15 +129,10 @@ impl<V> KeyMap<V> {
     /// The key's value, to change.
     #[inline]
     pub fn get_mut(&mut self, key: impl Emit) -> Option<&mut V> {
+        let hash = hash(&self.hasher, &key);
         match short(&key) {
-            Some(cell) => {
-                let hash = hash_cell(&self.hasher, cell);
-                self.short.find_mut(hash, |entry| entry.0 == cell).map(|entry| &mut entry.1)
-            }
-            None => {
-                let hash = hash(&self.hasher, &key);
-                self.long.find_mut(hash, |entry| packs_to(&key, &entry.0)).map(|entry| &mut entry.1)
-            }
+            Some(cell) => self.short.find_mut(hash, |it| it.0 == cell).map(|it| &mut it.1),
+            None => self.long.find_mut(hash, |it| packs_to(&key, &it.0)).map(|it| &mut it.1),
         }
     }
 
@@ -178,18 +173,11 @@ impl<V> KeyMap<V> {
 
     /// Removes the key, and returns its value.
     pub fn remove(&mut self, key: impl Emit) -> Option<V> {
-        match short(&key) {
-            Some(cell) => {
-                let hash = hash_cell(&self.hasher, cell);
-                Some(self.short.find_entry(hash, |entry| entry.0 == cell).ok()?.remove().0.1)
-            }
-            None => {
-                let hash = hash(&self.hasher, &key);
-                Some(
-                    self.long.find_entry(hash, |entry| packs_to(&key, &entry.0)).ok()?.remove().0.1,
-                )
-            }
-        }
+        let hash = hash(&self.hasher, &key);
+        Some(match short(&key) {
+            Some(cell) => self.short.find_entry(hash, |it| it.0 == cell).ok()?.remove().0.1,
+            None => self.long.find_entry(hash, |it| packs_to(&key, &it.0)).ok()?.remove().0.1,
+        })
     }
 
     /// Every key and value, in no fixed order.

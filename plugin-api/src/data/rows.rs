@@ -3,8 +3,7 @@
 use std::hash::Hasher;
 use std::ops::Range;
 
-use super::cache::extend_past_cache;
-use super::cell::{Cell, TAG_TEXT};
+use super::cell::Cell;
 use super::{Emit, Long, MAX_TUPLE_BYTES, Sink, ValueRef};
 use crate::{Error, Result};
 
@@ -51,9 +50,14 @@ impl<'a> Rows<'a> {
     #[inline]
     pub fn iter(self) -> impl ExactSizeIterator<Item = Row<'a>> {
         let Self { mut cells, arena, width, len } = self;
+        assert!(len.checked_mul(width) == Some(cells.len()));
         (0..len).map(move |_| {
             let row;
-            (row, cells) = cells.split_at(width);
+            #[allow(unsafe_code)]
+            // SAFETY: the cells are `len` rows, as was just checked once for all.
+            unsafe {
+                (row, cells) = cells.split_at_unchecked(width)
+            };
             Row { cells: row, arena }
         })
     }
@@ -65,17 +69,25 @@ impl<'a> Rows<'a> {
         Self { cells, len: range.len(), ..self }
     }
 
-    /// Appends to `out` what `each` makes of every row's [`Row::hash`] of these fields.
+    /// Calls `each` with every row's number, and its [`Row::hash`] of these fields.
     #[doc(hidden)]
-    #[inline]
-    pub fn hash_each<T>(self, fields: &[usize], out: &mut Vec<T>, each: impl FnMut(u64) -> T) {
+    #[inline(always)]
+    pub fn hash_each(self, fields: &[usize], mut each: impl FnMut(usize, u64)) {
         // The commonest key is one field, and this loop has no other index to check.
         if let [field] = *fields {
-            let rows = self.cells.chunks_exact(self.width);
-            out.extend(rows.map(|cells| mix(0, cells[field], self.arena)).map(each));
+            for (row, &cell) in self.column(field).enumerate() {
+                each(row, mix(0, cell, self.arena));
+            }
         } else {
-            out.extend(self.iter().map(|row| row.hash(fields)).map(each));
+            self.iter().enumerate().for_each(|(number, row)| each(number, row.hash(fields)));
         }
+    }
+
+    /// One field of every row. Panics if there is no such field.
+    #[inline(always)]
+    pub(crate) fn column(self, field: usize) -> impl Iterator<Item = &'a Cell> {
+        assert!(field < self.width, "no such field");
+        self.iter().map(move |row| &row.cells[field])
     }
 
     pub(crate) fn check(self) -> Result {
@@ -139,18 +151,19 @@ impl<'a> Row<'a> {
     }
 }
 
-/// One folded multiplication for a short value. The constants are the fractions of pi and e.
+/// Two multiplications for a short value, with a rotation between them so that evenly spaced
+/// numbers scatter. The top bits are the best. The constants are the fractions of pi and phi.
 #[inline(always)]
 fn mix(hash: u64, cell: Cell, arena: &[u8]) -> u64 {
-    let low = if cell.is_long() { hash_contents(&arena[cell.span()]) } else { cell.low };
-    let product = u128::from(low ^ hash ^ 0x243f_6a88_85a3_08d3)
-        * u128::from(cell.high ^ 0xb7e1_5162_8aed_2a6b);
-    ((product >> 64) as u64 ^ product as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    let low = if cell.is_long() { hash_contents(cell, arena) } else { cell.low };
+    let stirred = (low ^ hash).wrapping_mul(0x243f_6a88_85a3_08d3).rotate_left(32);
+    (stirred ^ cell.high).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
-fn hash_contents(contents: &[u8]) -> u64 {
+#[cold]
+fn hash_contents(cell: Cell, arena: &[u8]) -> u64 {
     let mut hasher = std::hash::BuildHasher::build_hasher(&foldhash::fast::FixedState::default());
-    hasher.write(contents);
+    hasher.write(&arena[cell.span()]);
     hasher.finish()
 }
 
@@ -180,10 +193,10 @@ impl std::fmt::Debug for Row<'_> {
 #[derive(Debug, Clone, Default)]
 pub struct RowBuf {
     /// After a caught panic, there may be stray cells past the last row.
-    cells: Vec<Cell>,
-    arena: Vec<u8>,
-    width: usize,
-    len: usize,
+    pub(super) cells: Vec<Cell>,
+    pub(super) arena: Vec<u8>,
+    pub(super) width: usize,
+    pub(super) len: usize,
 }
 
 impl RowBuf {
@@ -240,7 +253,8 @@ impl RowBuf {
 
     /// Adds a row, unless it has the wrong number of fields or is too large.
     pub fn push(&mut self, values: impl Emit) -> Result {
-        let (cells, arena) = (self.trim(), self.arena.len());
+        let (cells, arena) = (self.len * self.width, self.arena.len());
+        self.cells.truncate(cells);
         values.emit_into(&mut Appender(self));
         let fields = self.cells.len() - cells;
         let fault = if fields != self.width {
@@ -255,80 +269,11 @@ impl RowBuf {
         self.arena.truncate(arena);
         Err(fault)
     }
-
-    /// Adds all these rows. Panics if their width differs.
-    pub fn extend(&mut self, from: Rows<'_>) {
-        let start = self.trim();
-        self.cells.extend_from_slice(from.cells);
-        self.adopt(start, from.len, from);
-    }
-
-    /// Adds the rows with these numbers. Panics if their width differs.
-    #[doc(hidden)]
-    pub fn extend_picked(&mut self, from: Rows<'_>, picks: &[u32]) {
-        let start = self.trim();
-        if from.width == 1 {
-            self.cells.extend(picks.iter().map(|&pick| from.cells[pick as usize]));
-        } else {
-            for &pick in picks {
-                self.cells.extend_from_slice(from.row(pick as usize).cells);
-            }
-        }
-        self.adopt(start, picks.len(), from);
-    }
-
-    /// Moves all its rows to the end of a buffer that another thread will read. Panics if their
-    /// width differs.
-    #[doc(hidden)]
-    pub fn ship_to(&mut self, to: &mut Self) {
-        assert_eq!(to.width, self.width, "rows of different widths cannot share a buffer");
-        self.trim();
-        to.trim();
-        if !self.arena.is_empty() && !to.arena.is_empty() {
-            let base = offset(to.arena.len() + self.arena.len()) - self.arena.len() as u32;
-            self.cells.iter_mut().for_each(|cell| *cell = cell.moved_by(base));
-        }
-        extend_past_cache(&mut to.arena, &self.arena);
-        extend_past_cache(&mut to.cells, &self.cells);
-        to.len += self.len;
-        self.clear();
-    }
-
-    /// Drops any stray cells, and returns where the next row starts.
-    #[inline]
-    fn trim(&mut self) -> usize {
-        self.cells.truncate(self.len * self.width);
-        self.cells.len()
-    }
-
-    /// Makes rows of the cells copied from `start` on, once their long values are here too.
-    fn adopt(&mut self, start: usize, rows: usize, from: Rows<'_>) {
-        assert_eq!(from.width, self.width, "rows of different widths cannot share a buffer");
-        if !from.arena.is_empty() {
-            self.copy_long_values(start, from.arena);
-        }
-        self.len += rows;
-    }
-
-    fn copy_long_values(&mut self, start: usize, from: &[u8]) {
-        // Values that were neighbours are copied in one go.
-        let mut run = 0..0;
-        for cell in self.cells[start..].iter_mut().filter(|cell| cell.tag() >= TAG_TEXT) {
-            let span = cell.span();
-            if span.start != run.end {
-                self.arena.extend_from_slice(&from[run]);
-                run = span.start..span.start;
-            }
-            *cell = Cell::long(cell.tag(), offset(self.arena.len() + run.len()), span.len() as u32);
-            run.end = span.end;
-        }
-        self.arena.extend_from_slice(&from[run]);
-    }
 }
 
 /// A wrapped offset would make text of the wrong bytes.
 #[inline]
-fn offset(position: usize) -> u32 {
+pub(super) fn offset(position: usize) -> u32 {
     position.try_into().unwrap_or_else(|_| super::too_large().raise())
 }
 
@@ -350,35 +295,6 @@ impl Sink for Appender<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Value;
-
-    #[test]
-    fn values_survive_being_copied_between_buffers() {
-        let nested =
-            Value::Map(vec![("a".into(), vec![Value::Null, true.into(), "x".into()].into())]);
-        let values = [Value::from("a string that is not inline"), 1.5.into(), nested, (-1).into()];
-        let mut source = RowBuf::new(2);
-        for value in &values {
-            source.push((value, "another long value, beside it")).unwrap();
-        }
-        let mut copy = RowBuf::new(2);
-        copy.extend_picked(source.rows(), &[2, 0]);
-        copy.extend(source.rows());
-        copy.rows().check().unwrap();
-        let firsts: Vec<Value> = copy.rows().iter().map(|row| row.get(0).unwrap().into()).collect();
-        assert_eq!(firsts[..2], [values[2].clone(), values[0].clone()]);
-        assert_eq!(firsts[2..], values);
-        assert_eq!(copy.rows().row(0).hash(&[0, 1]), source.rows().row(2).hash(&[0, 1]));
-    }
-
-    #[test]
-    fn a_caught_panic_leaves_no_cell_that_points_into_another_arena() {
-        let (mut rows, wide) = (RowBuf::new(1), RowBuf::of(("a string that is not inline", 1)));
-        let extend = std::panic::AssertUnwindSafe(|| rows.extend(wide.rows()));
-        assert!(std::panic::catch_unwind(extend).is_err());
-        rows.extend(RowBuf::of(7).rows());
-        assert_eq!(rows.rows().row(0).get(0), Some(ValueRef::Int(7)));
-    }
 
     #[test]
     fn a_row_of_the_wrong_width_leaves_the_buffer_as_it_was() {

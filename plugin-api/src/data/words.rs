@@ -2,6 +2,8 @@
 
 use wide::u8x16;
 
+use super::cell::{Cell, MAX_INLINE, TAG_INLINE_TEXT};
+
 const LANE: usize = 16;
 const LANES: usize = 4;
 const BLOCK: usize = LANES * LANE;
@@ -22,56 +24,102 @@ pub struct Words<'a> {
     text: &'a str,
     /// The text's bytes, and any after them that can be read.
     padded: &'a [u8],
-    /// Where the block that `edges` describes starts.
-    block: usize,
-    next_block: usize,
-    /// A bit for each byte, not yet visited, at which a word starts or has ended.
-    edges: u64,
-    /// 1 if the last block ended inside a word.
-    in_word: u64,
-    /// The bytes of a wide space that began in the last block.
-    space_carry: u64,
+    block: Block,
+}
+
+/// The words that lie wholly in 64 bytes of a text, and are not visited yet.
+#[derive(Clone, Copy, Default)]
+struct Block {
+    at: usize,
+    /// A bit for each byte at which one starts, and at which one has ended.
+    starts: u64,
+    ends: u64,
+    /// Where the next block is: after this one, or at the word that this one cuts short.
+    next: usize,
+}
+
+impl Block {
+    #[inline(always)]
+    fn find(text: &str, padded: &[u8], at: usize) -> Self {
+        let (spaces, overhang) = spaces(text, padded, at);
+        let (word, next) = (!spaces, at + BLOCK + overhang - spaces.leading_zeros() as usize);
+        Self { at, starts: word & !(word << 1), ends: spaces & word << 1, next }
+    }
+
+    /// The first word's place in the block, and its length. There must be one.
+    #[inline(always)]
+    fn first(self) -> (usize, usize) {
+        let start = self.starts.trailing_zeros() as usize % BLOCK;
+        (start, self.ends.trailing_zeros() as usize - start)
+    }
+
+    #[inline(always)]
+    fn drop_first(&mut self) {
+        self.starts &= self.starts - 1;
+        self.ends &= self.ends - 1;
+    }
 }
 
 impl<'a> Words<'a> {
     #[inline(always)]
     pub(crate) fn new(text: &'a str, padded: &'a [u8]) -> Self {
         assert!(padded.as_ptr() == text.as_ptr() && padded.len() >= text.len());
-        Self { text, padded, block: 0, next_block: 0, edges: 0, in_word: 0, space_carry: 0 }
+        Self { text, padded, block: Block::default() }
     }
 
+    /// Hands over words as cells, until `take` refuses one, or one is long or too near the end of
+    /// the padding. Returns whether any is left, for `next` to give.
     #[inline(always)]
-    fn next_edge(&mut self) -> Option<usize> {
-        while self.edges == 0 {
-            // A last word ends at the text's length, so that offset needs a block too.
-            if self.next_block > self.text.len() {
-                return None;
+    pub(crate) fn give_short(&mut self, mut take: impl FnMut(Cell) -> bool) -> bool {
+        loop {
+            let Some(bytes) = self.padded[self.block.at..].first_chunk::<{ BLOCK + LANE }>() else {
+                return true;
+            };
+            while self.block.ends != 0 {
+                let (start, len) = self.block.first();
+                let window = bytes[start..].first_chunk().expect("a lane follows the block");
+                if len > MAX_INLINE || !take(Cell::masked(TAG_INLINE_TEXT, window, len)) {
+                    return true;
+                }
+                self.block.drop_first();
             }
-            self.block = self.next_block;
-            self.next_block += BLOCK;
-            let (spaces, carry) = spaces(self.text, self.padded, self.block);
-            let word = !(spaces | std::mem::replace(&mut self.space_carry, carry));
-            self.edges = word ^ (word << 1 | self.in_word);
-            self.in_word = word >> 63;
+            if self.block.next >= self.text.len() {
+                return false;
+            }
+            self.block = Block::find(self.text, self.padded, self.block.next);
+            if self.block.next == self.block.at {
+                return true;
+            }
         }
-        let edge = self.block + self.edges.trailing_zeros() as usize;
-        self.edges &= self.edges - 1;
-        Some(edge)
     }
 }
 
-/// A bit for each byte from `start` that is white space or past the end, and the bits of a wide
-/// space that reach into the next block.
+/// The end of the word that fills the block at `at`.
+#[inline(never)]
+fn end_of_long_word(text: &str, padded: &[u8], mut at: usize) -> usize {
+    loop {
+        at += BLOCK;
+        if let (spaces @ 1.., _) = spaces(text, padded, at) {
+            return at + spaces.trailing_zeros() as usize;
+        }
+    }
+}
+
+/// A bit for each byte from `start` that is white space or past the end, and the number of bytes by
+/// which a wide space reaches into the next block.
 #[inline(always)]
-fn spaces(text: &str, padded: &[u8], start: usize) -> (u64, u64) {
+fn spaces(text: &str, padded: &[u8], start: usize) -> (u64, usize) {
     let (spaces, leads) = match padded[start..].first_chunk::<BLOCK>() {
         Some(block) if text.len() <= LANE => classify::<1>(block),
         Some(block) => classify::<LANES>(block),
         None => classify_tail(padded, start),
     };
     let past_end = u64::MAX.unbounded_shl((text.len() - start).min(BLOCK) as u32);
-    let wide = if leads & !past_end == 0 { 0 } else { wide_spaces(text, start, leads & !past_end) };
-    (spaces | past_end | wide as u64, (wide >> 64) as u64)
+    if leads & !past_end == 0 {
+        return (spaces | past_end, 0);
+    }
+    let wide = wide_spaces(text, start, leads & !past_end);
+    (spaces | past_end | wide as u64, ((wide >> BLOCK) as u64).trailing_ones() as usize)
 }
 
 #[inline(never)]
@@ -86,7 +134,7 @@ fn classify_tail(bytes: &[u8], start: usize) -> (u64, u64) {
     classify::<LANES>(&block)
 }
 
-#[inline(never)]
+#[cold]
 fn wide_spaces(text: &str, start: usize, mut leads: u64) -> u128 {
     let mut wide = 0;
     while leads != 0 {
@@ -123,11 +171,23 @@ impl<'a> Iterator for Words<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<&'a str> {
-        let (start, end) = (self.next_edge()?, self.next_edge()?);
+        let Self { text, padded, block } = self;
+        while block.ends == 0 {
+            if block.next >= text.len() {
+                return None;
+            }
+            *block = Block::find(text, padded, block.next);
+            if block.next == block.at {
+                block.next = end_of_long_word(text, padded, block.at);
+                return Some(&text[block.at..block.next]);
+            }
+        }
+        let (start, len) = block.first();
+        block.drop_first();
         #[allow(unsafe_code)]
-        // SAFETY: edges rise, never pass the length, and lie only beside whole white space
-        // characters or at the ends of the text.
-        Some(unsafe { self.text.get_unchecked(start..end) })
+        // SAFETY: starts and ends alternate, never pass the length, and lie only beside whole white
+        // space characters or at the ends of the text.
+        Some(unsafe { text.get_unchecked(block.at + start..block.at + start + len) })
     }
 }
 
@@ -145,11 +205,21 @@ mod tests {
             let text: String = (0..len).map(|_| alphabet[random.usize(..alphabet.len())]).collect();
             assert!(words(&text).eq(text.split_whitespace()), "{text:?}");
             let start = &text[..text.floor_char_boundary(random.usize(..=text.len()))];
-            assert!(Words::new(start, text.as_bytes()).eq(start.split_whitespace()), "{start:?}");
+            let (mut words, mut found) = (Words::new(start, text.as_bytes()), Vec::new());
+            let mut take = |cell: Cell, found: &mut Vec<_>| {
+                random.u8(..) > 20 && cell.text(&[]).map(|it| found.push(it.to_owned())).is_some()
+            };
+            while words.give_short(|cell| take(cell, &mut found))
+                && let Some(word) = words.next()
+            {
+                found.push(word.into());
+            }
+            assert!(found.iter().eq(start.split_whitespace()), "{start:?}");
         }
         for len in 0..200 {
-            let text = "x".repeat(len);
-            assert!(words(&text).eq(text.split_whitespace()), "{len} letters");
+            for text in ["", " y", "\u{3000}y"].map(|after| "x".repeat(len) + after) {
+                assert!(words(&text).eq(text.split_whitespace()), "{text:?}");
+            }
         }
     }
 }

@@ -65,15 +65,10 @@ impl Link {
         Timestamp::from_micros(self.now.load(Ordering::Relaxed))
     }
 
-    /// Notes that the current tuple changed managed state.
+    /// Notes whether the current tuple has changed managed state.
     #[inline]
-    pub(crate) fn note_write(&self) {
-        self.wrote_state.store(true, Ordering::Relaxed);
-    }
-
-    #[inline]
-    pub(crate) fn forget_writes(&self) {
-        self.wrote_state.store(false, Ordering::Relaxed);
+    pub(crate) fn set_wrote_state(&self, wrote: bool) {
+        self.wrote_state.store(wrote, Ordering::Relaxed);
     }
 
     pub(super) fn wrote_state(&self) -> bool {

@@ -79,13 +79,10 @@ impl<'a> Writer<'a> {
 
     #[inline(always)]
     pub fn write(&mut self, stream: u32, origin: u32, id: Option<u64>, values: impl Emit) {
-        if stream >= self.output_count {
-            undeclared(self.link);
-        }
+        let output = self.output(stream);
         // SAFETY: the stream exists, the host leaves room for row number `rows` in every column, and
         // it moves the buffers only inside `spill`.
         unsafe {
-            let output = self.outputs.add(stream as usize);
             let (index, width) = ((*output).rows.load(Ordering::Relaxed), (*output).width);
             let cells = (*output).cells.add(index as usize * width as usize);
             let mut row = RowSink {
@@ -117,50 +114,53 @@ impl<'a> Writer<'a> {
     /// As [`Self::write`] for each word, with the output's fields in registers while they are short.
     #[inline(always)]
     pub fn write_words(&mut self, stream: u32, origin: u32, text: &str) {
-        // SAFETY: as in `write`.
-        let room = |writer: &Self| unsafe {
-            let output =
-                (stream < writer.output_count).then(|| &*writer.outputs.add(stream as usize));
-            let output = output.unwrap_or_else(|| undeclared(writer.link));
-            let limit = if output.width == 1 { output.limit.load(Ordering::Relaxed) } else { 0 };
-            (
-                output.cells,
-                output.origins,
-                &raw const output.rows,
-                output.rows.load(Ordering::Relaxed),
-                limit,
-            )
-        };
-        let (mut cells, mut origins, mut rows, mut index, mut limit) = room(self);
         let padded =
             from_start_of(text, self.source).or_else(|| from_start_of(text, self.source_cells));
         let padded = padded.filter(|it| it.len() >= text.len()).unwrap_or(text.as_bytes());
-        for text in Words::new(text, padded) {
-            match window(padded, text)
-                .filter(|_| text.len() <= cell::MAX_INLINE && index + 1 < limit)
-            {
-                // SAFETY: the row is below the limit, and has one cell.
-                Some(window) => unsafe {
-                    cells.add(index as usize).write(Cell::masked(
-                        cell::TAG_INLINE_TEXT,
-                        window,
-                        text.len(),
-                    ));
-                    origins.add(index as usize).write(origin);
+        let mut words = Words::new(text, padded);
+        while self.write_short_words(stream, origin, &mut words)
+            && let Some(word) = words.next()
+        {
+            self.write_apart(stream, origin, word);
+        }
+    }
+
+    /// Stops before the row that calls for a spill. Returns whether any word may be left.
+    #[inline(always)]
+    fn write_short_words(&mut self, stream: u32, origin: u32, words: &mut Words<'_>) -> bool {
+        let output = self.output(stream);
+        // SAFETY: as in `write`, for rows that are below the limit and have one cell.
+        unsafe {
+            let (cells, origins) = ((*output).cells, (*output).origins);
+            let limit =
+                if (*output).width == 1 { (*output).limit.load(Ordering::Relaxed) } else { 0 };
+            let (mut index, last) =
+                ((*output).rows.load(Ordering::Relaxed) as usize, limit.saturating_sub(1));
+            let is_cut_short = words.give_short(|cell| {
+                let fits = index < last as usize;
+                if fits {
+                    cells.add(index).write(cell);
+                    origins.add(index).write(origin);
                     index += 1;
-                    (*rows).store(index, Ordering::Release);
-                },
-                None => {
-                    self.write_apart(stream, origin, text);
-                    (cells, origins, rows, index, limit) = room(self);
                 }
-            }
+                fits
+            });
+            (*output).rows.store(index as u32, Ordering::Release);
+            is_cut_short
         }
     }
 
     #[inline(never)]
     fn write_apart(&mut self, stream: u32, origin: u32, text: &str) {
         self.write(stream, origin, None, text);
+    }
+
+    #[inline(always)]
+    fn output(&self, stream: u32) -> *mut abi::Output {
+        if stream >= self.output_count {
+            undeclared(self.link);
+        }
+        self.outputs.wrapping_add(stream as usize)
     }
 }
 
@@ -170,9 +170,12 @@ fn from_start_of<'a>(text: &str, source: &'a [u8]) -> Option<&'a [u8]> {
     source.get(text.as_ptr().addr().wrapping_sub(source.as_ptr().addr())..)
 }
 
+/// The 16 bytes of `source` from where `text` starts, if they are in it.
 #[inline(always)]
 fn window<'a>(source: &'a [u8], text: &str) -> Option<&'a [u8; 16]> {
-    from_start_of(text, source)?.first_chunk()
+    let at = text.as_ptr().addr().wrapping_sub(source.as_ptr().addr());
+    // SAFETY: 15 more bytes follow the one at `at`.
+    (at < source.len().saturating_sub(15)).then(|| unsafe { &*source.as_ptr().add(at).cast() })
 }
 
 #[cold]
@@ -200,14 +203,23 @@ struct RowSink<'a> {
     source: &'a [u8],
 }
 
+impl RowSink<'_> {
+    /// Writes the next cell, as two words or as one vector: whichever the processor has it in.
+    #[inline(always)]
+    fn put<T>(&mut self, cell: T) {
+        const { assert!(size_of::<T>() == size_of::<Cell>()) };
+        if self.filled < self.width {
+            // SAFETY: the row has `width` cells.
+            unsafe { self.cells.add(self.filled as usize).cast::<T>().write_unaligned(cell) };
+        }
+        self.filled += 1;
+    }
+}
+
 impl Sink for RowSink<'_> {
     #[inline(always)]
     fn cell(&mut self, cell: Cell) {
-        if self.filled < self.width {
-            // SAFETY: the row has `width` cells.
-            unsafe { self.cells.add(self.filled as usize).write(cell) };
-        }
-        self.filled += 1;
+        self.put(cell);
     }
 
     #[inline(always)]
@@ -221,9 +233,9 @@ impl Sink for RowSink<'_> {
 
     #[inline(always)]
     fn short_text(&mut self, ShortText(text): ShortText<'_>) {
-        self.cell(match window(self.source, text) {
-            Some(window) => Cell::masked(cell::TAG_INLINE_TEXT, window, text.len()),
-            None => Cell::inline(cell::TAG_INLINE_TEXT, text.as_bytes()),
+        self.put(match window(self.source, text) {
+            Some(window) => Cell::masked(cell::TAG_INLINE_TEXT, window, text.len()).vector(),
+            None => Cell::inline(cell::TAG_INLINE_TEXT, text.as_bytes()).vector(),
         });
     }
 }

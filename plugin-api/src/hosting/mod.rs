@@ -17,6 +17,7 @@ pub use plugin::{Plugin, Trust};
 pub use port::{Emission, Port};
 pub use wire::{Received, write_rows};
 
+pub use crate::data::Staging;
 pub use crate::declare::{Catalog, ComponentTasks, Entry, Kind, Request, StreamInfo, Subscriber};
 pub use crate::state::{
     Change, Changes, Scope, Section, Sections, Snapshot, pack_key, unpack_keys,

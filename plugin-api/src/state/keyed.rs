@@ -79,7 +79,7 @@ impl ChangeLog {
         if *stamp & CHANGED == 0 {
             self.push(key);
         }
-        self.link.note_write();
+        self.link.set_wrote_state(true);
         *stamp = self.link.now().micros() | CHANGED;
     }
 
@@ -148,25 +148,26 @@ impl<V: Stored> Keyed<V> {
         if self.expiry.is_some() || tuples.view.key.len() != 1 {
             return tuples.each(out, |tuple, out| execute(self.entry(tuple.key()), tuple, out));
         }
-        let (link, mut guesses) = (&**out.writer.link, [Guess::default(); LOOK_AHEAD]);
+        let mut guesses = [Guess::default(); LOOK_AHEAD];
         let field = [tuples.view.key[0]];
         for start in (0..tuples.rows.len()).step_by(LOOK_AHEAD) {
             let some = tuples.slice(start..tuples.rows.len().min(start + LOOK_AHEAD));
             for (guess, row) in guesses.iter_mut().zip(some.rows.iter()) {
                 *guess = self.entries.locate(Selection { row, positions: &field });
             }
-            let mut guesses = guesses.iter();
-            some.each(
+            let first = some.first;
+            some.each_writing(
+                true,
                 out,
                 #[inline(always)]
                 |tuple, out| {
                     let key = Selection { row: tuple.row, positions: &field };
-                    let found = guesses.next().and_then(|&guess| self.entries.guessed(key, guess));
+                    let guess = guesses[(out.origin - first) as usize % LOOK_AHEAD];
+                    let found = self.entries.guessed(key, guess);
                     let value = match found.filter(|entry| entry.stamp & CHANGED != 0) {
                         Some(entry) => &mut entry.value,
                         None => self.entry_apart(&tuples, out.origin),
                     };
-                    link.note_write();
                     execute(value, tuple, out)
                 },
             )?;

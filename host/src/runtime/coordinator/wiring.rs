@@ -242,7 +242,7 @@ fn connect(env: &Env) -> Result<Connected> {
                 let chooser = open_chooser(env, reader, input)?;
                 let route =
                     Route::new((source_task, edge.stream), edge.grouping.clone(), chooser, links);
-                routers.entry((edge.from, index)).or_default().0.push(route);
+                routers.entry((edge.from, index)).or_default().routes.push(route);
             }
         }
     }

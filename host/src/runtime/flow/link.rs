@@ -14,6 +14,8 @@ use super::{Delivery, Mailbox, Marker, Parcel};
 
 /// A full link holds this many full parcels, so that sender and receiver can both keep working.
 const PARCELS_PER_WINDOW: usize = 4;
+/// Enough for an overdrawn link, so that a busy one allocates nothing and its memory does not creep.
+const SPARE_PARCELS: usize = PARCELS_PER_WINDOW + 2;
 /// The bytes that all the links of one subscription share.
 const EDGE_BYTES: usize = 12 << 20;
 const LINK_BYTES: std::ops::RangeInclusive<usize> = 4 << 10..=1 << 20;
@@ -55,7 +57,7 @@ impl Link {
             bytes: 0.into(),
             has_waiters: false.into(),
             waiters: Mutex::default(),
-            spare: ArrayQueue::new(PARCELS_PER_WINDOW),
+            spare: ArrayQueue::new(SPARE_PARCELS),
         }
     }
 

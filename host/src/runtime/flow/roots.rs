@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use gale_plugin_api::abi;
+use wide::u32x4;
 
 /// A row's lineage: the counter that tracks it, if any, and its source partition.
 ///
@@ -149,9 +150,11 @@ impl Run {
     fn leading(self, rows: &[u32], flag: u32) -> usize {
         // Runs are of no regular length, so a block is tested with no branch, as SIMD.
         let (blocks, rest) = rows.as_chunks::<16>();
+        let (first, last) =
+            (u32x4::splat(self.start | flag), u32x4::splat(self.end - self.start - 1));
         for (number, block) in blocks.iter().enumerate() {
-            let lacks = |at: usize| if self.has(block[at] ^ flag) { 0 } else { 1_u32 << at };
-            let lacking = (0..16).fold(0, |mask, at| mask | lacks(at));
+            let lacks = |&four: &[u32; 4]| (u32x4::from(four) - first).simd_gt(last).to_bitmask();
+            let lacking = block.as_chunks().0.iter().rfold(0, |mask, four| mask << 4 | lacks(four));
             if lacking != 0 {
                 return 16 * number + lacking.trailing_zeros() as usize;
             }

@@ -2,17 +2,15 @@
 
 use std::sync::Arc;
 
-use gale_plugin_api::hosting::{Emitted, Instance};
-use gale_plugin_api::{Error, RowBuf, Rows};
+use gale_plugin_api::hosting::{Emitted, Instance, Staging};
+use gale_plugin_api::{Error, Rows};
 
 use super::Tallies;
 use crate::plan::{Grouping, task_for};
 use crate::runtime::flow::{Link, Marker, Parcel, Roots};
 
-/// Up to this many, a pass over the rows for each target is quicker than one pass for all.
-const FEW_TARGETS: usize = 2;
-/// The most memory that a route keeps for gathering rows.
-const STAGING_BYTES: usize = 1 << 20;
+/// So many that a row's number among them fits in a byte.
+const DEALT_AT_ONCE: usize = 256;
 
 /// One receiving task, and the rows gathered for it.
 struct Target {
@@ -30,19 +28,6 @@ impl Target {
         self.link.fill_with(self.parcel.rows.len(), self.parcel.rows.size())
     }
 
-    /// Adds rows to the parcel. For another thread, they are gathered first and then written at once.
-    fn gather(&mut self, staging: &mut RowBuf, add: impl FnOnce(&mut RowBuf, &[u32])) {
-        if self.link.local {
-            return add(&mut self.parcel.rows, &self.picks);
-        }
-        add(staging, &self.picks);
-        let is_outsized = staging.size() > STAGING_BYTES;
-        staging.ship_to(&mut self.parcel.rows);
-        if is_outsized {
-            *staging = RowBuf::new(staging.rows().width());
-        }
-    }
-
     fn send(&mut self, tallies: &mut Tallies) {
         tallies.post();
         self.link.send(std::mem::replace(&mut self.parcel, self.link.empty_parcel()));
@@ -54,13 +39,14 @@ struct Load<'a> {
     rows: Rows<'a>,
     roots: &'a Roots,
     tallies: &'a mut Tallies,
-    staging: &'a mut RowBuf,
+    staging: &'a mut Staging,
     receivers: Option<&'a mut Vec<u32>>,
 }
 
 impl Load<'_> {
     fn give(&mut self, target: &mut Target, range: std::ops::Range<usize>) {
-        target.gather(self.staging, |rows, _| rows.extend(self.rows.slice(range.clone())));
+        let staging = (!target.link.local).then_some(&mut *self.staging);
+        target.parcel.rows.gather(self.rows.slice(range.clone()), None, staging);
         target.parcel.roots.extend(self.roots.of(range));
         self.given(target);
     }
@@ -68,8 +54,8 @@ impl Load<'_> {
     /// Gives each target its picks. `uncounted` rows are not among the stream's fixed copies.
     fn give_picks(&mut self, targets: &mut [Target], uncounted: bool) {
         for target in targets.iter_mut().filter(|target| !target.picks.is_empty()) {
-            target.gather(self.staging, |rows, picks| rows.extend_picked(self.rows, picks));
-            let Target { parcel, picks, .. } = target;
+            let Target { parcel, picks, link, .. } = target;
+            parcel.rows.gather(self.rows, Some(picks), (!link.local).then_some(self.staging));
             if self.roots.len() > 0 {
                 let start = parcel.roots.len();
                 parcel.roots.inherit(self.roots, picks);
@@ -90,20 +76,26 @@ impl Load<'_> {
     }
 }
 
-/// Adds each row to the picks of the target chosen for it.
-fn deal(choices: &[u32], targets: &mut [Target]) {
-    if targets.len() > FEW_TARGETS {
-        return choices.iter().zip(0..).for_each(|(&to, row)| targets[to as usize].picks.push(row));
-    }
-    for (Target { picks, .. }, target) in targets.iter_mut().zip(0..) {
-        // Every row is written and only the chosen stay, so there is no branch to mispredict.
-        picks.resize(choices.len(), 0);
-        let (slots, mut len) = (picks.as_mut_slice(), 0);
-        for (row, &to) in choices.iter().enumerate() {
-            slots[len] = row as u32;
-            len += usize::from(to == target);
-        }
-        picks.truncate(len);
+/// Adds each row to the picks of the target that its fields belong to.
+#[inline(never)]
+fn deal(rows: Rows<'_>, fields: &[usize], targets: &mut [Target]) {
+    let [Target { picks: first, .. }, Target { picks: second, .. }] = targets else {
+        let count = targets.len();
+        return rows
+            .hash_each(fields, |row, hash| targets[task_for(hash, count)].picks.push(row as u32));
+    };
+    // Both lists get every row and only the chosen keeps it, so their lengths stay in registers.
+    let (mut firsts, mut seconds) = ([0; DEALT_AT_ONCE], [0; DEALT_AT_ONCE]);
+    for start in (0..rows.len()).step_by(DEALT_AT_ONCE) {
+        let (some, mut in_second) = (rows.slice(start..rows.len().min(start + DEALT_AT_ONCE)), 0);
+        some.hash_each(fields, |row, hash| {
+            firsts[(row - in_second) % DEALT_AT_ONCE] = row as u8;
+            seconds[in_second % DEALT_AT_ONCE] = row as u8;
+            in_second += task_for(hash, 2);
+        });
+        let number = |&row: &u8| start as u32 + u32::from(row);
+        first.extend(firsts[..some.len() - in_second].iter().map(number));
+        second.extend(seconds[..in_second].iter().map(number));
     }
 }
 
@@ -117,10 +109,6 @@ pub struct Route {
     targets: Vec<Target>,
     /// Where a shuffle starts looking, so that equally loaded tasks take turns.
     turn: usize,
-    /// The target of each row being routed.
-    choices: Vec<u32>,
-    /// Where one target's rows are gathered.
-    staging: RowBuf,
 }
 
 impl Route {
@@ -143,8 +131,6 @@ impl Route {
             grouping,
             chooser,
             source_task,
-            choices: Vec::new(),
-            staging: RowBuf::new(targets[0].parcel.rows.rows().width()),
             turn: source_task as usize % targets.len(),
             targets,
         }
@@ -161,23 +147,18 @@ impl Route {
             Grouping::All => targets.iter_mut().for_each(|target| load.give(target, all.clone())),
             Grouping::Shuffle => self.shuffle(load),
             Grouping::Fields(fields) => {
-                // Two passes, since a push whose list is known only late stalls those after it.
-                self.choices.clear();
-                load.rows.hash_each(fields, &mut self.choices, |hash| task_for(hash, count) as u32);
-                deal(&self.choices, targets);
+                deal(load.rows, fields, targets);
                 load.give_picks(targets, false);
             }
             Grouping::PartialKey(fields) => {
-                self.choices.clear();
-                load.rows.hash_each(fields, &mut self.choices, |hash| {
+                load.rows.hash_each(fields, |row, hash| {
                     let first = task_for(hash, count);
                     let second = (first + 1 + task_for(hash.rotate_left(24), count - 1)) % count;
                     let chosen =
                         if targets[second].given < targets[first].given { second } else { first };
                     targets[chosen].given += 1;
-                    chosen as u32
+                    targets[chosen].picks.push(row as u32);
                 });
-                deal(&self.choices, targets);
                 load.give_picks(targets, false);
             }
             Grouping::Direct => {
@@ -239,12 +220,15 @@ pub struct Copies {
 }
 
 #[derive(Default)]
-pub struct Router(pub Vec<Route>);
+pub struct Router {
+    pub routes: Vec<Route>,
+    staging: Staging,
+}
 
 impl Router {
     pub(super) fn copies(&self, stream: usize) -> Copies {
         let mut copies = Copies { fixed: 0, varies: false };
-        for route in self.0.iter().filter(|route| route.stream == stream) {
+        for route in self.routes.iter().filter(|route| route.stream == stream) {
             match route.grouping {
                 Grouping::Direct | Grouping::Custom(..) => copies.varies = true,
                 Grouping::All => copies.fixed += route.targets.len() as i32,
@@ -262,19 +246,16 @@ impl Router {
         tallies: &mut Tallies,
         mut receivers: Option<&mut Vec<u32>>,
     ) -> Result<(), Error> {
-        for route in self.0.iter_mut().filter(|route| route.stream == emitted.stream) {
-            let (rows, mut staging) = (emitted.rows, std::mem::take(&mut route.staging));
-            let receivers = receivers.as_deref_mut();
-            let load = &mut Load { rows, roots, tallies, staging: &mut staging, receivers };
-            let routed = route.route(load, direct_task);
-            route.staging = staging;
-            routed?;
+        for route in self.routes.iter_mut().filter(|route| route.stream == emitted.stream) {
+            let (rows, receivers) = (emitted.rows, receivers.as_deref_mut());
+            let load = &mut Load { rows, roots, tallies, staging: &mut self.staging, receivers };
+            route.route(load, direct_task)?;
         }
         Ok(())
     }
 
     pub(super) fn flush(&mut self, tallies: &mut Tallies) {
-        let targets = self.0.iter_mut().flat_map(|route| &mut route.targets);
+        let targets = self.routes.iter_mut().flat_map(|route| &mut route.targets);
         targets
             .filter(|target| !target.parcel.rows.is_empty())
             .for_each(|target| target.send(tallies));
@@ -285,7 +266,7 @@ impl Router {
     }
 
     fn links(&self) -> impl Iterator<Item = &Link> {
-        self.0.iter().flat_map(|route| &route.targets).map(|target| &*target.link)
+        self.routes.iter().flat_map(|route| &route.targets).map(|target| &*target.link)
     }
 
     /// About how many more rows every subscriber can take. At 0, this thread is woken when there is
@@ -299,7 +280,7 @@ impl Router {
             }
             room => room,
         };
-        let routes = self.0.iter().filter(|route| with_local || !route.targets[0].link.local);
+        let routes = self.routes.iter().filter(|route| with_local || !route.targets[0].link.local);
         routes.map(room).min().unwrap_or(usize::MAX)
     }
 

@@ -7,7 +7,7 @@ use gale_plugin_api::Prefix;
 use memchr::{memchr, memrchr};
 use serde::{Deserialize, Serialize};
 
-use crate::find::find;
+use crate::find::find_all;
 
 const BLOCK: usize = 128 << 10;
 /// How much is checked as UTF-8 in one go. It is little enough to stay in the fastest cache.
@@ -146,14 +146,16 @@ impl Lines {
             let edge = memchr(line_end, &self.buffer[edge..self.whole])
                 .map_or(self.whole, |at| edge + at + 1);
             let is_plain = self.skipping.is_none() && self.base + self.start as u64 > 0;
-            let mut text = if is_plain { valid_start(&self.buffer[self.start..edge]) } else { "" };
-            while let Some(length) = find(line_end, text.as_bytes())
-                && length <= self.max_line
-            {
+            let text = if is_plain { valid_start(&self.buffer[self.start..edge]) } else { "" };
+            let mut from = 0;
+            for end in find_all(line_end, text.as_bytes()) {
+                if end - from > self.max_line {
+                    break;
+                }
                 let (before, offset) = (&self.buffer[..self.start], self.base + self.start as u64);
-                let line = Prefix::of(text, without_returns(&text.as_bytes()[..length]));
-                text = &text[length + 1..];
-                self.start += length + 1;
+                let line = Prefix::of(&text[from..], without_returns(&text.as_bytes()[from..end]));
+                self.start += end + 1 - from;
+                from = end + 1;
                 each(Line { text: line, fault: None, offset, before })?;
             }
             if self.start < edge {
