@@ -46,7 +46,7 @@ impl Deref for Context<'_> {
 impl<'a> Context<'a> {
     /// Finds a field in every input, once.
     pub fn field(&self, name: &str) -> Result<Field> {
-        self.inputs.iter().map(|input| input.position(name)).collect::<Result<_>>().map(Field)
+        self.inputs.iter().map(|input| input.position(name)).collect::<Result<_>>().map(Field::at)
     }
 
     /// Finds several fields in every input, once.

@@ -145,9 +145,9 @@ impl Cell {
     /// The text in this cell. Only for cells that were built from values or have been checked.
     #[inline(always)]
     pub(crate) fn text<'a>(&'a self, arena: &'a [u8]) -> Option<&'a str> {
-        let bytes = match self.tag() {
-            TAG_TEXT => &arena[self.span()],
-            tag if tag & 0xf0 == TAG_INLINE_TEXT => self.inline_bytes(),
+        let bytes = match usize::from(self.raw()[15]).wrapping_sub(TAG_INLINE_TEXT.into()) {
+            len @ ..=MAX_INLINE => &self.raw()[..len],
+            _ if self.tag() == TAG_TEXT => &arena[self.span()],
             _ => return None,
         };
         // SAFETY: text cells are built from a `str`, or have passed `check`.

@@ -235,7 +235,10 @@ impl Sink for RowSink<'_> {
     fn short_text(&mut self, ShortText(text): ShortText<'_>) {
         self.put(match window(self.source, text) {
             Some(window) => Cell::masked(cell::TAG_INLINE_TEXT, window, text.len()).vector(),
-            None => Cell::inline(cell::TAG_INLINE_TEXT, text.as_bytes()).vector(),
+            None => {
+                std::hint::cold_path();
+                Cell::inline(cell::TAG_INLINE_TEXT, text.as_bytes()).vector()
+            }
         });
     }
 }

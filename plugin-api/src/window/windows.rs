@@ -116,7 +116,7 @@ impl<A: Accumulator> Windows<A> {
             let positions = (context.inputs.iter().enumerate())
                 .map(|(index, input)| input.position(time.field_of(index).unwrap_or_default()));
             let lag = time.lag.0.saturating_add(context.upstream_lag.0);
-            positions.collect::<Result<_>>().map(|positions| (Field(positions), lag))
+            positions.collect::<Result<_>>().map(|positions| (Field::at(positions), lag))
         });
         Ok(Self {
             kind,
