@@ -17,6 +17,12 @@ fn example(name: &str) -> String {
     std::fs::read_to_string(repository().join("topologies/connectors").join(name)).unwrap()
 }
 
+/// The numbers that a host has written.
+fn seen(sandbox: &Sandbox) -> BTreeSet<usize> {
+    let lines = sandbox.read("out.tsv");
+    lines.lines().filter_map(|line| line.split_once('\t')?.0.parse().ok()).collect()
+}
+
 #[test]
 #[ignore = "needs scripts/servers"]
 fn three_hosts_share_a_topic_and_lose_nothing_when_one_is_killed() {
@@ -26,10 +32,6 @@ fn three_hosts_share_a_topic_and_lose_nothing_when_one_is_killed() {
         bolts.slow = { component = "std.throttle", inputs = ["records"], config = { rate = 2000 } }
         bolts.out = { component = "std.write", inputs = ["slow"], config = { path = "out.tsv", format = "tsv" } }"#;
     let hosts = [(); 3].map(|()| host(topology, &[("TOPIC", &topic.0), ("GROUP", &group)]));
-    let seen = |sandbox: &Sandbox| -> BTreeSet<usize> {
-        let lines = sandbox.read("out.tsv");
-        lines.lines().filter_map(|line| line.split_once('\t')?.0.parse().ok()).collect()
-    };
     let mut sent = 0;
     let mut produce = |each| {
         for partition in 0..6 {
@@ -49,6 +51,36 @@ fn three_hosts_share_a_topic_and_lose_nothing_when_one_is_killed() {
     hosts[1].0.wait_until("every record", || {
         hosts.iter().flat_map(|(_, sandbox)| seen(sandbox)).collect::<BTreeSet<_>>().len() == total
     });
+}
+
+#[test]
+#[ignore = "needs scripts/servers"]
+fn partitions_that_come_back_to_a_host_are_read_again() {
+    let topology = r#"name = "shared"
+        bolts.out = { component = "std.write", inputs = ["records"], config = { path = "out.tsv", format = "tsv" } }
+        [spouts.records]
+        component = "kafka.read"
+        config = { brokers = "${KAFKA_BROKERS}", topic = "${TOPIC}", group = "${GROUP}", options.partition.assignment.strategy = "${STRATEGY}" }"#;
+    for strategy in ["cooperative-sticky", "range"] {
+        let (topic, group) = (Topic::create(), unique("group"));
+        let join =
+            || host(topology, &[("TOPIC", &topic.0), ("GROUP", &group), ("STRATEGY", strategy)]);
+        let produce =
+            |first: usize| (0..6).for_each(|at| topic.produce(at, first + at..first + at + 1));
+        let has_all = |sandbox, first| seen(sandbox).range(first..first + 6).count() == 6;
+
+        let (stayer, stayers) = join();
+        produce(0);
+        stayer.wait_until("every partition", || has_all(&stayers, 0));
+        let (visitor, visitors) = join();
+        visitor.wait_until("a share", || {
+            produce(10);
+            !seen(&visitors).is_empty()
+        });
+        visitor.stop(Signal::TERM).exited(0);
+        produce(20);
+        stayer.wait_until("every partition again", || has_all(&stayers, 20));
+    }
 }
 
 fn views(pages: std::ops::Range<usize>) -> impl Iterator<Item = String> {

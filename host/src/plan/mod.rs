@@ -136,3 +136,38 @@ impl Plan {
 pub fn task_for(hash: u64, tasks: usize) -> usize {
     (((hash >> 32) * tasks as u64) >> 32) as usize
 }
+
+#[cfg(test)]
+mod tests {
+    use gale_plugin_api::{RowBuf, Value};
+
+    use super::*;
+
+    #[test]
+    fn keys_that_follow_a_pattern_spread_evenly() {
+        const KEYS: i64 = 3000;
+        let strides = [1, 2, 10, 256, 1000, 1 << 20, 60_000_000, 1 << 40];
+        let mut patterns: Vec<Box<dyn Fn(i64) -> Vec<Value>>> = vec![
+            Box::new(|n| vec![(n as f64).into()]),
+            Box::new(|n| vec![format!("{n}").into()]),
+            Box::new(|n| vec![format!("customer{n:07}").into()]),
+            Box::new(|n| vec![format!("a name too long for a cell {n}").into()]),
+            Box::new(|n| vec![(n / 50).into(), (n % 50).into()]),
+            Box::new(|n| vec![n.into(), n.into()]),
+        ];
+        for stride in strides {
+            patterns.push(Box::new(move |n| vec![(n * stride).into()]));
+        }
+        for (number, pattern) in patterns.iter().enumerate() {
+            for tasks in [2, 3, 8, 12] {
+                let mut shares = vec![0; tasks];
+                for key in (0..KEYS).map(pattern) {
+                    let fields = Vec::from_iter(0..key.len());
+                    shares[task_for(RowBuf::of(key).rows().row(0).hash(&fields), tasks)] += 1;
+                }
+                let most = shares.iter().max().unwrap() * tasks as i64;
+                assert!(most < KEYS * 5 / 4, "pattern {number}: {shares:?}");
+            }
+        }
+    }
+}
