@@ -60,8 +60,8 @@ pub trait Bolt: Sized + Send + 'static {
     /// [held](Output::hold), and an error fails it, rejects it or waits.
     fn execute(&mut self, tuple: Tuple<'_>, out: &mut Output<'_>) -> Result;
 
-    /// Handles a run of tuples. A bolt needs its own only to use
-    /// [`Keyed::each_entry`](crate::Keyed::each_entry).
+    /// Handles a run of tuples. A bolt needs its own only for speed: to choose among loops, or to
+    /// use [`Keyed::each_entry`](crate::Keyed::each_entry).
     #[inline(always)]
     fn execute_all(&mut self, tuples: Tuples<'_>, out: &mut Output<'_>) -> Result {
         tuples.each(out, |tuple, out| self.execute(tuple, out))

@@ -156,7 +156,7 @@ impl Out for Option<&[u8]> {
 }
 
 /// Whether [`pack`] would give these bytes.
-#[inline]
+#[inline(always)]
 pub(super) fn packs_to(values: impl super::Emit, packed: &[u8]) -> bool {
     let mut rest = Some(packed);
     values.emit_into(&mut Encoder(&mut rest));

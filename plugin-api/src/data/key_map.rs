@@ -40,6 +40,16 @@ fn hash_cell(hasher: &RandomState, cell: Cell) -> u64 {
     hash(hasher, KeyRef(Form::Short(&cell)))
 }
 
+/// The first entry whose tag fits is nearly always the one, and comparing keys would wait for it.
+#[inline(always)]
+fn guess<K, V>(table: &Table<K, V>, hash: u64) -> Guess {
+    let first = table.find_bucket_index(hash, |entry| {
+        prefetch(entry);
+        true
+    });
+    Guess(first.unwrap_or(usize::MAX))
+}
+
 #[inline(always)]
 fn find_or_insert<K, V>(
     table: &mut Table<K, V>,
@@ -136,32 +146,32 @@ impl<V> KeyMap<V> {
         }
     }
 
-    /// Guesses where a short key's entry is, and starts to bring it into the processor's cache.
+    /// Guesses where a key's entry is, and starts to bring it into the processor's cache.
     #[inline(always)]
     pub(crate) fn locate(&self, key: impl Emit) -> Guess {
-        // The first entry whose tag fits is nearly always the one, and comparing keys would wait.
-        let Some(cell) = short(&key) else { return self.locate_long(key) };
-        let first = self.short.find_bucket_index(hash_cell(&self.hasher, cell), |entry| {
-            prefetch(entry);
-            true
-        });
-        Guess(first.unwrap_or(usize::MAX))
+        match short(&key) {
+            Some(cell) => guess(&self.short, hash_cell(&self.hasher, cell)),
+            None => guess(&self.long, hash(&self.hasher, key)),
+        }
     }
 
-    /// Only brings the stored key into the cache.
+    /// Starts to bring in a long key's bytes, once its entry has had time to arrive.
     #[inline(always)]
-    fn locate_long(&self, key: impl Emit) -> Guess {
-        if let Some((stored, _)) = self.long.find(hash(&self.hasher, key), |_| true) {
+    pub(crate) fn fetch_long_key(&self, guess: Guess) {
+        if let Some((stored, _)) = self.long.get_bucket(guess.0) {
             [stored.first(), stored.last()].into_iter().flatten().for_each(prefetch);
         }
-        Guess(usize::MAX)
     }
 
     /// The key's value, if the guess was right.
     #[inline(always)]
     pub(crate) fn guessed(&mut self, key: impl Emit, guess: Guess) -> Option<&mut V> {
+        let Some(cell) = short(&key) else {
+            let (stored, value) = self.long.get_bucket_mut(guess.0)?;
+            return packs_to(key, stored).then_some(value);
+        };
         let (found, value) = self.short.get_bucket_mut(guess.0)?;
-        (*found == short(key)?).then_some(value)
+        (*found == cell).then_some(value)
     }
 
     /// Sets the key's value, and returns the one that it had.

@@ -46,6 +46,12 @@ impl Block {
         Self { at, starts: word & !(word << 1), ends: spaces & word << 1, next }
     }
 
+    /// Whether a word that is not visited yet fills it.
+    #[inline(always)]
+    fn is_one_word(self) -> bool {
+        self.next == self.at && self.starts != 0
+    }
+
     /// The first word's place in the block, and its length. There must be one.
     #[inline(always)]
     fn first(self) -> (usize, usize) {
@@ -87,7 +93,7 @@ impl<'a> Words<'a> {
                 return false;
             }
             self.block = Block::find(self.text, self.padded, self.block.next);
-            if self.block.next == self.block.at {
+            if self.block.is_one_word() {
                 return true;
             }
         }
@@ -173,14 +179,13 @@ impl<'a> Iterator for Words<'a> {
     fn next(&mut self) -> Option<&'a str> {
         let Self { text, padded, block } = self;
         while block.ends == 0 {
-            if block.next >= text.len() {
+            if block.is_one_word() {
+                block.next = end_of_long_word(text, padded, block.at);
+                return Some(&text[block.at..block.next]);
+            } else if block.next >= text.len() {
                 return None;
             }
             *block = Block::find(text, padded, block.next);
-            if block.next == block.at {
-                block.next = end_of_long_word(text, padded, block.at);
-                return Some(&text[block.at..block.next]);
-            }
         }
         let (start, len) = block.first();
         block.drop_first();

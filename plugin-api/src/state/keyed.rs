@@ -126,8 +126,8 @@ impl<V: Stored> Keyed<V> {
         &mut entry.value
     }
 
-    /// As [`Tuples::each`], with the [entry](Self::entry) of each tuple's key. For a short key of one
-    /// field it is faster, since it looks many keys up at once.
+    /// As [`Tuples::each`], with the [entry](Self::entry) of each tuple's key. For a key of one field
+    /// it is faster, since it looks many keys up at once.
     ///
     /// ```
     /// # use gale_plugin_api::{Tuples, prelude::*};
@@ -149,12 +149,18 @@ impl<V: Stored> Keyed<V> {
             return tuples.each(out, |tuple, out| execute(self.entry(tuple.key()), tuple, out));
         }
         let mut guesses = [Guess::default(); LOOK_AHEAD];
-        let field = [tuples.view.key[0]];
+        let (field, mut long_keys) = ([tuples.view.key[0]], Vec::new());
         for start in (0..tuples.rows.len()).step_by(LOOK_AHEAD) {
             let some = tuples.slice(start..tuples.rows.len().min(start + LOOK_AHEAD));
+            long_keys.clear();
             for (guess, row) in guesses.iter_mut().zip(some.rows.iter()) {
+                let is_long = row.cells[field[0]].is_long();
                 *guess = self.entries.locate(Selection { row, positions: &field });
+                if is_long {
+                    long_keys.push(*guess);
+                }
             }
+            long_keys.iter().for_each(|&guess| self.entries.fetch_long_key(guess));
             let first = some.first;
             some.each_writing(
                 true,

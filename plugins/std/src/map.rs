@@ -1,5 +1,6 @@
 //! Sets, adds and drops fields.
 
+use gale_plugin_api::Tuples;
 use gale_plugin_api::prelude::*;
 use gale_plugin_api::{Emit, Row, RowBuf, Rows, Sink};
 use indexmap::IndexMap;
@@ -70,16 +71,22 @@ impl Bolt for Map {
 
     #[inline]
     fn execute(&mut self, tuple: Tuple<'_>, out: &mut Output<'_>) -> Result {
-        if self.only_adds && self.expressions.is_empty() {
-            out.emit(tuple);
-            return Ok(());
-        }
         self.results.clear();
         for expression in &self.expressions {
             expression.evaluate(tuple.row(), &mut self.results)?;
         }
         out.emit(Mapped { map: self, input: tuple.row(), results: self.results.rows() });
         Ok(())
+    }
+
+    fn execute_all(&mut self, tuples: Tuples<'_>, out: &mut Output<'_>) -> Result {
+        if !(self.only_adds && self.expressions.is_empty()) {
+            return tuples.each(out, |tuple, out| self.execute(tuple, out));
+        }
+        tuples.each(out, |tuple, out| {
+            out.emit(tuple);
+            Ok(())
+        })
     }
 }
 

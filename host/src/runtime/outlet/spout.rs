@@ -141,12 +141,22 @@ fn fate(origin: u32, ids: &[u64]) -> Option<Fate> {
 /// The origin and ids of each run of rows that can have one fate: those that the spout is not to
 /// hear of, unless each must be settled `singly`.
 fn runs(emitted: Emitted<'_>, singly: bool) -> impl Iterator<Item = (u32, &[u64])> {
-    let mut ids = emitted.ids;
-    emitted.origins.chunk_by(u32::eq).flat_map(move |run| {
-        let (origin, its_ids) = (run[0], ids.split_off(..run.len()).unwrap_or_default());
+    let Emitted { mut origins, mut ids, .. } = emitted;
+    std::iter::from_fn(move || {
+        let &origin = origins.first()?;
         let shared = !singly && Tracking::from_abi(origin, 0) == Tracking::Host;
-        its_ids.chunks(if shared { run.len() } else { 1 }).map(move |ids| (origin, ids))
+        let len = if shared { leading_equals(origins) } else { 1 };
+        origins = &origins[len..];
+        Some((origin, ids.split_off(..len)?))
     })
+}
+
+/// How many from the front equal the first. Usually all do, which is tested with no branch, as SIMD.
+fn leading_equals(origins: &[u32]) -> usize {
+    let all_equal =
+        |block: &&[u32; 32]| block.iter().fold(0, |bits, it| bits | it ^ origins[0]) == 0;
+    let equal = 32 * origins.as_chunks().0.iter().take_while(all_equal).count();
+    equal + origins[equal..].iter().take_while(|&&it| it == origins[0]).count()
 }
 
 impl Outlet {
@@ -158,7 +168,7 @@ impl Outlet {
         ledger.reserve(emitted.rows.len())?;
         // Under `max_pending`, one slow tuple must not keep its neighbours pending.
         let singly = rules.tracked && seat.component().max_pending.is_some();
-        runs(emitted, singly).for_each(|(origin, ids)| {
+        for (origin, ids) in runs(emitted, singly) {
             let partition = Some(origin & abi::PARTITION_MASK).filter(|&it| it != 0);
             let partition = partition.unwrap_or(spout.own_partition);
             let fate = fate(origin, ids);
@@ -178,7 +188,7 @@ impl Outlet {
             if rules.lineage() {
                 roots.push(root, ids.len());
             }
-        });
+        }
         if rules.tracked {
             spout.stopwatch.start(roots);
             return Ok(true);
