@@ -89,7 +89,8 @@ pub fn map_past_cache<'a>(
     mut adopt: impl FnMut(Cell) -> Cell,
 ) {
     to.reserve(len);
-    if len * size_of::<Cell>() < MANY_BYTES || to.as_ptr().addr() % size_of::<Cell>() != 0 {
+    if len * size_of::<Cell>() < MANY_BYTES || !to.as_ptr().addr().is_multiple_of(size_of::<Cell>())
+    {
         return to.extend(cells.map(|&cell| if cell.is_long() { adopt(cell) } else { cell }));
     }
     let (stream, mut written) = (Stream, 0);

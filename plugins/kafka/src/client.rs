@@ -88,6 +88,10 @@ impl Health {
         }
     }
 
+    pub fn has_connected(&self) -> bool {
+        self.has_connected.load(Ordering::Relaxed)
+    }
+
     /// A request has succeeded.
     pub fn recovered(&self) {
         self.has_connected.store(true, Ordering::Relaxed);
@@ -97,7 +101,7 @@ impl Health {
     /// Why a request failed. A login that has never worked is a wrong set-up, and the rest an outage.
     pub fn explain(&self, symptom: impl ToString) -> Error {
         let (code, reason) = self.latest.lock().clone().unwrap_or((None, symptom.to_string()));
-        let error = if self.has_connected.load(Ordering::Relaxed) {
+        let error = if self.has_connected() {
             Error::wait(reason)
         } else if code == Some(RDKafkaErrorCode::Authentication) {
             Error::fatal(reason)

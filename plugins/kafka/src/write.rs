@@ -67,6 +67,9 @@ impl Config {
     }
 }
 
+/// How long the first records are hurried along.
+const HURRY: Duration = Duration::from_millis(500);
+
 #[derive(Default)]
 struct Reports {
     health: Health,
@@ -232,6 +235,10 @@ impl Write {
             if started.elapsed() > PATIENCE {
                 let symptom = format!("no broker has taken the records for `{}` yet", self.topic);
                 return Err(reports.health.explain(symptom));
+            }
+            // A new producer asks for its id again after half a second, or when metadata arrives.
+            if !reports.health.has_connected() && started.elapsed() < HURRY {
+                _ = self.producer.client().fetch_metadata(Some(&self.topic), HURRY / 10);
             }
             // A poll that waits would spin through its last millisecond.
             self.producer.poll(Duration::ZERO);
