@@ -81,7 +81,7 @@ impl Claim {
             terms,
             note,
             why,
-            patience: Duration::from_millis(session.unwrap_or(0)) + TIMEOUT,
+            patience: 2 * Duration::from_millis(session.unwrap_or(0)) + TIMEOUT,
             rival_since: None,
             granted: false,
         };
@@ -153,7 +153,8 @@ struct Member {
     terms: Terms,
     note: String,
     why: String,
-    /// How long a host that died may still be listed.
+    /// How long a host that died may still be listed. Its session starts anew if a rebalance that it
+    /// had joined ends, or if the broker restarts.
     patience: Duration,
     rival_since: Option<Instant>,
     granted: bool,
